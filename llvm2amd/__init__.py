@@ -1,0 +1,1 @@
+"""An LLVM-IR to AMDGPU back end."""

@@ -1,0 +1,9 @@
+"""The exceptions that callers catch."""
+
+
+class CompileError(Exception):
+    """The input cannot be compiled correctly. The message names the cause and the place."""
+
+
+class LaunchError(Exception):
+    """A code object cannot be loaded, or a kernel faulted while it ran."""

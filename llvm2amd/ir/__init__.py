@@ -1,0 +1,1 @@
+"""The compiler's own IR in its three stages. Internal."""

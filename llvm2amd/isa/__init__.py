@@ -1,0 +1,1 @@
+"""Opcode tables, encoder, decoder and assembly text. Internal."""

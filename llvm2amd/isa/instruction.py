@@ -1,0 +1,99 @@
+"""Machine instructions, as the encoder takes them and the decoder gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from llvm2amd.isa.registers import Reg
+
+
+class Slot(NamedTuple):
+    """What one operand of an opcode takes."""
+
+    # b16 b32 b64 (bits or integers), f16 bf16 f32 f64, pk_b16 pk_f16 pk_bf16 pk_f32,
+    # mask (one bit per lane), tuple (more than 64 bits), imm (a plain field), label
+    type: str
+    # In 32-bit registers; 0 where it depends on the wave size, a modifier or the address mode.
+    size: int
+    # Letters: v VGPR, a AGPR, s SGPR, i inline constant, l literal, o may be `off`.
+    accepts: str
+
+
+class Opcode:
+    """One operation in one encoding, on one instruction set."""
+
+    def __init__(self, name: str, unit: str) -> None:
+        self.name = name  # the same on every processor: gfx11's spelling where gfx11 has it
+        self.mnemonic = name  # this processor's spelling, without an encoding suffix
+        # salu, smem, valu, vmem (global, scratch, buffer), flat, lds, branch,
+        # control (waits, nops, barriers, messages, endpgm) or pseudo
+        self.unit = unit
+        self.format = "pseudo"  # sop2, vop2, vop3, vop3p, vopd, ds, global, ...
+        self.number = 0
+        self.defs: tuple[Slot, ...] = ()
+        self.srcs: tuple[Slot, ...] = ()
+        self.modifiers: frozenset[str] = frozenset()
+        self.reads: tuple[Reg, ...] = ()  # implicit; a vector instruction's EXEC is left out
+        self.writes: tuple[Reg, ...] = ()  # implicit
+        self.tied = False  # the first destination is read too (fmac, writelane, d16 loads)
+        self.loads = False
+        self.stores = False  # an atomic both loads and stores
+        self.trans = False  # runs on the transcendental unit
+        self.matrix = False  # MFMA, SMFMAC, WMMA or SWMMAC
+        self.xdl = False
+        self.passes = 0  # of a matrix instruction
+        self.latency = 1  # cycles until the result can be used
+        self.swapped: str | None = None  # the operation that takes sources 0 and 1 exchanged
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Label(NamedTuple):
+    """A branch target in the same function."""
+
+    name: str
+
+
+class SymbolRef(NamedTuple):
+    """A 32-bit literal that the code object writer fills in."""
+
+    name: str
+    kind: str  # rel32@lo or rel32@hi: half of (symbol + addend - address of the literal)
+    addend: int = 0
+
+
+# An int is the bit pattern that the operand receives, unsigned, at its slot's width. The encoder
+# chooses between an inline constant and a literal. None is `off`.
+Operand = Reg | int | Label | SymbolRef | None
+
+Modifiers = Mapping[str, int]
+NO_MODIFIERS: Modifiers = {}
+
+
+class Instruction:
+    """Operands are the explicit ones, in assembly order; a short form's VCC is explicit.
+
+    Modifiers carry their assembly names (`offset`, `clamp`, `op_sel`, `sc0`, `th`, ...) and field
+    values. `neg`, `abs` and the `op_sel` family have one bit per source. The mapping may be
+    shared between instructions: replace it, never change it.
+    """
+
+    __slots__ = ("defs", "mods", "note", "op", "origin", "srcs")
+
+    def __init__(
+        self,
+        op: Opcode,
+        defs: list[Reg],
+        srcs: list[Operand],
+        mods: Modifiers = NO_MODIFIERS,
+        origin: str = "",
+        note: object = None,
+    ) -> None:
+        self.op = op
+        self.defs = defs
+        self.srcs = srcs
+        self.mods = mods
+        self.origin = origin  # the line of IR it came from, or why a pass inserted it
+        self.note = note  # for the compiler's late passes; never encoded

@@ -1,0 +1,1 @@
+"""The pass manager, the pipeline and every pass. Internal."""

@@ -1,0 +1,1 @@
+"""Passes on LLVM-like IR, with all of its types."""

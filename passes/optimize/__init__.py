@@ -1,0 +1,1 @@
+"""Passes that improve low IR."""

@@ -1,0 +1,1 @@
+"""Passes on final instructions: encodings, waits, hazards and layout."""

@@ -1,0 +1,195 @@
+"""Values, blocks, functions and modules: the SSA form that generic and low IR share.
+
+An instruction is the value it defines. There are no use lists: a pass rewrites a block into a
+fresh list, and replaces values in one sweep with `Function.substitute`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+from weakref import WeakValueDictionary
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.types import VOID, Type
+
+# Bits of `Value.flags`. Plain ints, because an enum.Flag test costs a hundred times more.
+NUW, NSW, EXACT, DISJOINT, NNEG, INBOUNDS = (1 << bit for bit in range(6))
+NNAN, NINF, NSZ, ARCP, CONTRACT, AFN, REASSOC = (1 << bit for bit in range(6, 13))
+FAST = NNAN | NINF | NSZ | ARCP | CONTRACT | AFN | REASSOC
+
+Attributes = Mapping[str, Any]
+NO_ATTRIBUTES: Attributes = {}
+
+
+class Value:
+    """`ir/generic_ops.py` and `ir/low_ops.py` say what each `op` does with the other fields."""
+
+    __slots__ = (
+        "__weakref__",
+        "access",
+        "args",
+        "attrs",
+        "divergent",
+        "flags",
+        "imm",
+        "name",
+        "op",
+        "origin",
+        "type",
+        "uses",
+        "vector",
+    )
+
+    def __init__(
+        self,
+        op: str,
+        type: Type,
+        args: list[Value],
+        imm: int = 0,
+        flags: int = 0,
+        origin: str = "",
+        name: str = "",
+        attrs: Attributes = NO_ATTRIBUTES,
+        access: Access | None = None,
+    ) -> None:
+        self.op = op
+        self.type = type
+        self.args = args
+        self.imm = imm  # a constant's bits, an index or a byte offset
+        self.flags = flags
+        self.origin = origin  # the line of LLVM IR that it came from
+        self.name = name  # of what the op refers to: a symbol, predicate, input or atomic operation
+        self.attrs = attrs  # rare extras; may be shared, so replace it and never change it
+        self.access = access
+        self.divergent = False  # set by uniformity: may the lanes of a wave disagree?
+        self.vector = False  # set by bank selection: does it live in vector registers?
+        self.uses = 0  # set by `Function.count_uses`; meaningless on a constant
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.type} {self.name or self.imm}>"
+
+
+_CONSTANTS: WeakValueDictionary[tuple[str, Type, int], Value] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=4096)
+def const(type: Type, bits: int) -> Value:
+    """The one constant of a scalar type with this bit pattern, kept unsigned in `imm`."""
+    bits &= (1 << type.bits) - 1
+    return _CONSTANTS.setdefault(("const", type, bits), Value("const", type, [], bits))
+
+
+@lru_cache(maxsize=256)
+def undef(type: Type) -> Value:
+    """Stands for poison too."""
+    return _CONSTANTS.setdefault(("undef", type, 0), Value("undef", type, []))
+
+
+def signed(bits: int, width: int) -> int:
+    """Read an unsigned bit pattern as two's complement."""
+    return bits - (1 << width) if bits >> (width - 1) else bits
+
+
+class Block:
+    """A phi's arguments are in the order of `preds`. No two edges join the same two blocks."""
+
+    __slots__ = ("index", "insts", "name", "phis", "preds", "succs", "term")
+
+    def __init__(self, name: str) -> None:
+        self.name = name  # for people; it need not be unique
+        self.index = 0  # position in the function, kept by `cfg.sort_blocks`
+        self.phis: list[Value] = []
+        self.insts: list[Value] = []
+        self.term = Value("unreachable", VOID, [])
+        self.preds: list[Block] = []
+        self.succs: list[Block] = []
+
+    def values(self) -> list[Value]:
+        return [*self.phis, *self.insts, self.term]
+
+    def __repr__(self) -> str:
+        return f"<block {self.name}>"
+
+
+@dataclass(eq=False)
+class Function:
+    """Between passes, every block is reachable and comes after its dominators."""
+
+    name: str
+    result: Type = VOID
+    params: list[Value] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)  # empty for a declaration
+    kernel: bool = False
+    exported: bool = True
+    attrs: dict[str, str] = field(default_factory=dict)  # LLVM's function attributes
+    low: bool = False  # has it been lowered to the operations of `ir/low_ops.py`?
+    max_workgroup_size: int = 1024
+    required_workgroup_size: tuple[int, int, int] | None = None
+    inputs: frozenset[str] = frozenset()  # which of `abi.INPUTS` it or its callees need
+    callees: tuple[str, ...] = ()  # every defined function that one of its calls may reach directly
+    address_taken: bool = False
+    lds_bytes: int = 0  # of a kernel, its callees' included
+    frame_bytes: int = 0  # the stack objects that `frame` addresses
+    frame_align: int = 4
+
+    def values(self) -> Iterator[Value]:
+        for block in self.blocks:
+            yield from block.values()
+
+    def substitute(self, replacements: dict[Value, Value]) -> None:
+        """Make every use of a key a use of its value, following chains."""
+        if not replacements:
+            return
+        for old, new in replacements.items():
+            while new in replacements:
+                new = replacements[new]
+            replacements[old] = new
+        untouched = replacements.keys().isdisjoint
+        for block in self.blocks:
+            for value in block.values():
+                if not untouched(value.args):
+                    value.args = [replacements.get(arg, arg) for arg in value.args]
+
+    def count_uses(self) -> None:
+        values = [value for block in self.blocks for value in block.values()]
+        for value in (*self.params, *values):
+            value.uses = 0
+        for value in values:
+            for arg in value.args:
+                arg.uses += 1
+
+
+@dataclass(eq=False)
+class Global:
+    """A global variable. `pointers` holds (offset, symbol, addend) for each address in `data`."""
+
+    name: str
+    space: int
+    size: int
+    align: int
+    data: bytes | None = None  # None is zeros, or no initial value
+    pointers: list[tuple[int, str, int]] = field(default_factory=list)
+    constant: bool = False
+    defined: bool = True
+    exported: bool = True
+
+
+@dataclass(eq=False)
+class Module:
+    functions: dict[str, Function] = field(default_factory=dict)
+    globals: dict[str, Global] = field(default_factory=dict)
+    version: int = 5  # of the code object
+    printf_formats: list[str] = field(default_factory=list)
+    metadata: Mapping[str, str] = field(default_factory=dict)  # "!7" to its text, unparsed
+
+
+class UnsupportedError(CompileError):
+    """A construct that we refuse. The pass manager adds the function and the source line."""
+
+    def __init__(self, message: str, origin: str = "") -> None:
+        super().__init__(message)
+        self.origin = origin

@@ -1,0 +1,187 @@
+"""The pass manager: orders passes by their constraints, caches analyses, prints, times and verifies."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from llvm2amd.errors import CompileError, InternalError
+from llvm2amd.ir.core import Function, Module, UnsupportedError
+
+if TYPE_CHECKING:
+    import networkx
+
+    from llvm2amd.ir.machine import MachineFunction
+    from llvm2amd.ir.physical import Code
+    from llvm2amd.isa.tables import Isa
+    from llvm2amd.options import Options
+    from llvm2amd.target.abi import KernelArg
+    from llvm2amd.target.processors import Target
+
+Result = TypeVar("Result")
+Subject = TypeVar("Subject")
+Analysis = Callable[[Any, "Context"], object]
+
+# What a pass of each stage is given: the Module, a generic Function, a low Function, a
+# MachineFunction, a Code. A function goes through the stages after "module" on its own.
+STAGES = ("module", "generic", "low", "machine", "physical")
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """`run(subject, context)` may return False to say that it changed nothing.
+
+    `after` and `before` map the names of other passes to the reason for the order. `needs` and
+    `preserves` list analyses: what it asks `Context.analysis` for, and what survives its changes.
+    """
+
+    name: str
+    run: Callable[[Any, Context], bool | None]
+    stage: str
+    after: Mapping[str, str] = field(default_factory=dict)
+    before: Mapping[str, str] = field(default_factory=dict)
+    needs: tuple[Analysis, ...] = ()
+    preserves: tuple[Analysis, ...] = ()
+    min_level: int = 0  # the lowest opt_level at which it runs
+
+
+class Context:
+    """What every pass may look at, and where the later stages of each function are kept."""
+
+    def __init__(self, module: Module, target: Target, isa: Isa, options: Options) -> None:
+        self.module = module
+        self.target = target
+        self.isa = isa
+        self.options = options
+        self.machine: dict[str, MachineFunction] = {}
+        self.code: dict[str, Code] = {}
+        self.kernel_layouts: dict[str, KernelLayout] = {}
+        self._analyses: dict[Analysis, dict[object, object]] = {}
+
+    def analysis(self, compute: Callable[[Subject, Context], Result], subject: Subject) -> Result:
+        results = self._analyses.setdefault(compute, {})
+        if subject not in results:
+            results[subject] = compute(subject, self)
+        return cast(Result, results[subject])
+
+    def invalidate(self, preserved: Sequence[Analysis] = ()) -> None:
+        self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
+
+    def subject(self, stage: str, function: Function) -> object:
+        stages: Mapping[str, Mapping[str, object]] = {"machine": self.machine, "physical": self.code}
+        return stages[stage][function.name] if stage in stages else function
+
+
+@dataclass
+class KernelLayout:
+    """Where a kernel's arguments are, hidden ones included."""
+
+    args: list[KernelArg]
+    size: int
+    align: int
+    preload_dwords: int = 0
+
+
+def _constraints(passes: Sequence[Pass]) -> Iterable[tuple[Pass, Pass]]:
+    by_name = {each.name: each for each in passes}
+    if len(by_name) != len(passes):
+        names = [each.name for each in passes]
+        raise CompileError(f"two passes are named {max(names, key=names.count)!r}")
+    for each in passes:
+        if each.stage not in STAGES:
+            raise CompileError(f"pass {each.name!r}: the stage must be one of {', '.join(STAGES)}")
+        for other in (*each.after, *each.before):
+            if other not in by_name:
+                raise CompileError(f"pass {each.name!r} is ordered against the unknown pass {other!r}")
+        yield from ((by_name[other], each) for other in each.after)
+        yield from ((each, by_name[other]) for other in each.before)
+
+
+def pass_graph(passes: Sequence[Pass]) -> networkx.DiGraph[Pass | str]:
+    """Each pass points to those that must follow it. A node per stage keeps the stages apart."""
+    import networkx
+
+    graph: networkx.DiGraph[Pass | str] = networkx.DiGraph(list(_constraints(passes)))
+    following = dict(pairwise((*STAGES, "end")))
+    graph.add_edges_from(following.items())
+    for each in passes:
+        graph.add_edges_from([(each.stage, each), (each, following[each.stage])])
+    return graph
+
+
+@lru_cache(maxsize=16)
+def order_passes(passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
+    """Sort the pass graph, breaking ties by the listed order."""
+    position = {each: index for index, each in enumerate(passes)}
+    # Importing networkx takes longer than most compiles, and a sorted list sorts to itself.
+    if all(position[a] < position[b] for a, b in _constraints(passes)) and all(
+        STAGES.index(a.stage) <= STAGES.index(b.stage) for a, b in pairwise(passes)
+    ):
+        return passes
+    import networkx
+
+    graph = pass_graph(passes)
+    try:
+        order = networkx.lexicographical_topological_sort(graph, key=lambda node: position.get(node, -1))
+        return tuple(node for node in order if isinstance(node, Pass))
+    except networkx.NetworkXUnfeasible:
+        cycle = [edge[0] for edge in networkx.find_cycle(graph)]
+        names = [node.name if isinstance(node, Pass) else f"(stage {node})" for node in cycle]
+        raise CompileError(f"the passes form a cycle: {' -> '.join([*names, names[0]])}") from None
+
+
+Observer = Callable[[Pass, Function | None, Context], None]
+
+
+class PassManager:
+    """Runs passes over one module. Each observer is called after each pass on each function."""
+
+    def __init__(self, passes: Iterable[Pass], context: Context, observers: Sequence[Observer] = ()) -> None:
+        level = context.options.opt_level
+        self.passes = [each for each in order_passes(tuple(passes)) if each.min_level <= level]
+        self.context = context
+        self.observers = observers
+        self.seconds = dict.fromkeys((each.name for each in self.passes), 0.0)
+
+    def run(self, functions: Callable[[Module], Iterable[Function]]) -> None:
+        """`functions` gives the order in which to compile, once the module passes have run."""
+        for whole_module, group in groupby(self.passes, lambda each: each.stage == "module"):
+            passes = list(group)
+            for function in [None] if whole_module else functions(self.context.module):
+                for each in passes:
+                    self._run(each, function)
+        if self.context.options.time_passes:
+            self._report_times()
+
+    def _run(self, each: Pass, function: Function | None) -> None:
+        context = self.context
+        start = time.perf_counter()
+        try:
+            subject = context.subject(each.stage, function) if function else context.module
+            for analysis in each.needs:
+                context.analysis(analysis, subject)
+            if each.run(subject, context) is not False:
+                context.invalidate(each.preserves)
+            self.seconds[each.name] += time.perf_counter() - start
+            for observer in self.observers:
+                observer(each, function, context)
+        except UnsupportedError as error:
+            from llvm2amd.ir.locations import describe
+
+            raise CompileError(describe(error, function, context.module)) from None
+        except CompileError:
+            raise
+        except Exception as error:
+            place = f" on function @{function.name}" if function else ""
+            raise InternalError(
+                f"internal error in llvm2amd: pass {each.name!r} failed{place}: {error!r}"
+            ) from error
+
+    def _report_times(self) -> None:
+        for name, seconds in [*self.seconds.items(), ("total", sum(self.seconds.values()))]:
+            print(f"{seconds * 1000:9.3f} ms  {name}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Code objects: ELF, kernel descriptors, metadata and offload bundles, written and read."""

@@ -1,0 +1,103 @@
+"""The features that passes ask a target for, and the families that have each."""
+
+CDNA2, CDNA3, CDNA4, CDNA5 = "CDNA2", "CDNA3", "CDNA4", "CDNA5"
+CDNA3_GENERIC = "CDNA3/4"  # what gfx942 and gfx950 have in common
+RDNA2, RDNA3, RDNA3_5, RDNA4 = "RDNA2", "RDNA3", "RDNA3.5", "RDNA4"
+
+_GFX94 = (CDNA3_GENERIC, CDNA3, CDNA4)
+_GFX9 = (CDNA2, *_GFX94)
+_GFX11 = (RDNA3, RDNA3_5)
+_GFX12 = (RDNA4, CDNA5)
+_GFX11_UP = (*_GFX11, *_GFX12)
+_GFX10_UP = (RDNA2, *_GFX11_UP)
+_RDNA = (RDNA2, *_GFX11, RDNA4)
+
+# A row with no family is set by a processor's own row, or by an option.
+FEATURES: dict[str, tuple[str, ...]] = {
+    # Modes. `find_target` adjusts these to the options asked for.
+    "wave32": _GFX10_UP,  # can run 32-lane waves
+    "wave64": (*_GFX9, *_RDNA),  # can run 64-lane waves
+    "wgp": _RDNA,  # can spread a workgroup over two compute units
+    "cumode": (*_GFX9, CDNA5),  # a workgroup stays on one compute unit
+    "xnack": (*_GFX9, CDNA5),  # a memory instruction may be replayed
+    "sramecc": (*_GFX9, CDNA5),  # may be on, so a d16 load may overwrite the other half
+    "vector_uniform_add": (),  # uniform integer additions go to the vector unit
+    "generic": (),  # runs on a whole family; needs code object version 6
+    # Registers and encodings.
+    "agprs": _GFX9,
+    "aligned_vgprs": (*_GFX9, CDNA5),  # VGPR tuples start at an even register
+    "large_vgpr_file": (RDNA4,),  # one and a half times the usual size
+    "vgpr_msb": (CDNA5,),  # s_set_vgpr_msb reaches beyond v255
+    "null_register": _GFX10_UP,
+    "vop3_literal": _GFX10_UP,
+    "literal64": (CDNA5,),
+    "true16": _GFX11_UP,  # 16-bit operands name a half of a VGPR
+    "vopd": _GFX11_UP,
+    "sdwa": (*_GFX9, RDNA2),
+    "dpp8": _GFX10_UP,
+    "dpp_row_bcast": _GFX9,
+    "movrel": _GFX10_UP,  # otherwise registers are indexed with s_set_gpr_idx_on
+    "ieee_mode": (*_GFX9, RDNA2, *_GFX11),  # the mode register has the IEEE and DX10 clamp bits
+    # Arithmetic.
+    "salu_float": (RDNA3_5, *_GFX12),
+    "salu_trans": _GFX12,  # v_s_rcp_f32 and its kin
+    "packed_f32": (*_GFX9, CDNA5),
+    "fma_mix": (*_GFX9, *_GFX10_UP),
+    "minimum_maximum": _GFX12,
+    "bitop3": (CDNA4, CDNA5),
+    "bf16_conversion": (CDNA4, CDNA5),
+    "fp8_conversion": (CDNA3, CDNA4, *_GFX12),
+    "fp8_fnuz": (CDNA3,),  # 8-bit floats have no negative zero, unlike OCP's
+    "dot2_f16": (*_GFX9, *_RDNA),
+    "dot2_bf16": (CDNA4, *_GFX11, RDNA4),
+    "dot4_i8": (*_GFX9, RDNA2),
+    "dot4_iu8": _GFX11_UP,
+    "mfma": _GFX9,
+    "mfma_xf32": (CDNA3,),
+    "mfma_fp8": (CDNA3, CDNA4),
+    "mfma_scale": (CDNA4,),
+    "smfmac": _GFX94,
+    "wmma": _GFX11_UP,
+    "wmma_fp8": _GFX12,
+    "wmma_scale": (CDNA5,),
+    "swmmac": _GFX12,
+    # Memory and the start of a kernel.
+    "architected_flat_scratch": (*_GFX94, *_GFX11_UP),
+    "architected_sgprs": _GFX12,  # workgroup ids arrive in ttmp registers
+    "packed_tid": (*_GFX9, *_GFX11_UP),  # all three work-item ids arrive in v0
+    "kernarg_preload": (*_GFX9, CDNA5),
+    "clusters": (CDNA5,),
+    "global_scratch": (CDNA5,),  # a flat address of scratch is a global address
+    "scalar_subword_loads": _GFX12,
+    "scalar_load_b96": _GFX12,
+    "restricted_soffset": _GFX12,  # a buffer instruction's scalar offset cannot be a constant
+    "instruction_prefetch": _GFX11_UP,  # the descriptor says how much code to fetch at launch
+    # Ordering.
+    "split_barriers": _GFX12,
+    "split_counters": _GFX12,
+    "store_counter": _GFX10_UP,  # stores are counted apart from loads
+    "xcnt": (CDNA5,),
+    "delay_alu": _GFX11_UP,
+    "hard_clauses": _GFX10_UP,
+    # Hazards and errata.
+    "manual_wait_states": _GFX9,  # software separates dependent instructions with s_nop
+    "trans_forwarding_hazard": _GFX94,
+    "dst_sel_forwarding_hazard": _GFX94,
+    "cvt_scale_forwarding_hazard": (CDNA4,),
+    "vcmpx_permlane_hazard": _GFX11_UP,
+    "valu_trans_use_hazard": (RDNA3,),
+    "valu_mask_write_hazard": _GFX11,
+    "valu_partial_forwarding_hazard": _GFX11,
+    "valu_read_sgpr_hazard": (RDNA4,),
+    "wmma_overlap_hazard": (*_GFX11, RDNA4),
+    "wmma_coexecution_hazard": (CDNA5,),
+    "trans_coexecution_hazard": (CDNA5,),
+    "mad_intra_forward_bug": (RDNA3,),  # v_mad_u64_u32's result must not overlap its sources
+    "negative_scratch_offset_bug": _GFX9,
+    "trap_is_nop_bug": (RDNA3,),  # `s_trap 2` does nothing in a privileged wave
+    "cvt_fp8_vop1_bug": (CDNA3,),
+    "user_sgpr_init16_bug": (),  # a wave must start with at least 16 SGPRs set
+}
+
+WAVE32_ONLY = frozenset({"vopd", "user_sgpr_init16_bug"})
+WAVE64_ONLY = frozenset({"valu_mask_write_hazard", "valu_partial_forwarding_hazard"})

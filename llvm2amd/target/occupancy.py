@@ -1,0 +1,102 @@
+"""How many waves fit on a SIMD, and how many registers each may then use."""
+
+from __future__ import annotations
+
+from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
+
+AGPR_ALIGNMENT = 4  # of the first AGPR in the register file that it shares with the VGPRs
+_GFX9_SGPR_FILE = 800
+_BARRIERS_PER_CU = 16
+
+
+def ceil_div(value: int, divisor: int) -> int:
+    return -(-value // divisor)
+
+
+def align_up(value: int, alignment: int) -> int:
+    return value + -value % alignment
+
+
+def total_vgprs(vgprs: int, agprs: int) -> int:
+    """The share of the vector register file that a wave takes."""
+    return align_up(vgprs, AGPR_ALIGNMENT) + agprs if agprs else vgprs
+
+
+def total_sgprs(target: Target, sgprs: int) -> int:
+    """`sgprs` numbered registers, with VCC and, on gfx9, the flat scratch base and the XNACK mask."""
+    return sgprs + (6 if target.generation == 9 else 2)
+
+
+def vgpr_budget(target: Target, waves: int) -> int:
+    """The most VGPRs and AGPRs, together, with which `waves` waves fit."""
+    share = target.vgpr_file // waves
+    return min(share - share % target.vgpr_granule, target.max_vgprs + target.max_agprs)
+
+
+def sgpr_budget(target: Target, waves: int) -> int:
+    """The most numbered SGPRs with which `waves` waves fit."""
+    if target.generation > 9:
+        return target.max_sgprs
+    return min(_GFX9_SGPR_FILE // waves - total_sgprs(target, 0), target.max_sgprs)
+
+
+def min_waves(target: Target, max_workgroup_size: int) -> int:
+    """The waves that one SIMD must hold for a workgroup to start at all."""
+    return ceil_div(ceil_div(max_workgroup_size, target.wave_size), _simds(target))
+
+
+def occupancy(
+    target: Target,
+    vgprs: int,
+    agprs: int,
+    sgprs: int,
+    lds_bytes: int,
+    max_workgroup_size: int = MAX_WORKGROUP_SIZE,
+    min_workgroup_size: int = 1,
+) -> int:
+    """Waves per SIMD, as llc reports them. `sgprs` counts numbered registers, without VCC."""
+    limits = occupancy_limits(target, vgprs, agprs, sgprs, lds_bytes, max_workgroup_size, min_workgroup_size)
+    return min(limits.values())
+
+
+def occupancy_limits(
+    target: Target,
+    vgprs: int,
+    agprs: int,
+    sgprs: int,
+    lds_bytes: int,
+    max_workgroup_size: int = MAX_WORKGROUP_SIZE,
+    min_workgroup_size: int = 1,
+) -> dict[str, int]:
+    """The waves per SIMD that each of "vgprs", "sgprs" and "workgroups" (LDS and barriers) allows."""
+    allocated = align_up(max(total_vgprs(vgprs, agprs), 1), target.vgpr_granule)
+    limits = {
+        "vgprs": target.vgpr_file // allocated,
+        "sgprs": _GFX9_SGPR_FILE // total_sgprs(target, sgprs)
+        if target.generation == 9
+        else target.max_waves,
+        "workgroups": _workgroup_limit(target, lds_bytes, min_workgroup_size, max_workgroup_size),
+    }
+    return {resource: max(1, min(waves, target.max_waves)) for resource, waves in limits.items()}
+
+
+def _simds(target: Target) -> int:
+    """The SIMDs that share a workgroup's waves."""
+    return 2 if target.has("wgp") and target.has("cumode") else 4
+
+
+def _workgroup_limit(target: Target, lds_bytes: int, smallest: int, largest: int) -> int:
+    units = 1 if target.has("cumode") else 2
+    slots = target.max_waves * _simds(target)
+    by_lds = units * target.lds_bytes // align_up(lds_bytes, target.lds_granule) if lds_bytes else slots
+
+    def groups(waves: int) -> int:
+        by_barriers = units * _BARRIERS_PER_CU if waves > 1 else slots
+        return min(by_lds, by_barriers, slots // waves)
+
+    few, many = ceil_div(smallest, target.wave_size), ceil_div(largest, target.wave_size)
+    resident = many * groups(many)
+    if few * groups(few) > resident:
+        # Small groups do better, and may grow for as long as the same number of them fits.
+        resident = groups(few) * min(many, slots // groups(few))
+    return ceil_div(resident, _simds(target))

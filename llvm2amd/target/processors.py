@@ -1,0 +1,315 @@
+"""The table of processors, and `find_target`, which turns a name and options into a `Target`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from llvm2amd.errors import CompileError
+from llvm2amd.target.features import (
+    CDNA2,
+    CDNA3,
+    CDNA3_GENERIC,
+    CDNA4,
+    CDNA5,
+    FEATURES,
+    RDNA2,
+    RDNA3,
+    RDNA3_5,
+    RDNA4,
+    WAVE32_ONLY,
+    WAVE64_ONLY,
+)
+
+TRIPLE = "amdgcn-amd-amdhsa"
+MAX_WORKGROUP_SIZE = 1024
+KIB = 1024
+
+
+class Family(NamedTuple):
+    generation: int
+    lds_bytes: int  # that one workgroup can address
+    lds_granule: int
+    max_waves: int  # per SIMD
+
+
+class Processor(NamedTuple):
+    family: str
+    isa: str  # the key of its instruction table
+    elf_mach: int
+    features: str = ""  # beyond its family's
+    aliases: str = ""
+
+
+FAMILIES = {
+    CDNA2: Family(9, 64 * KIB, 512, 8),
+    CDNA3: Family(9, 64 * KIB, 512, 8),
+    CDNA4: Family(9, 160 * KIB, 1280, 8),
+    CDNA3_GENERIC: Family(9, 64 * KIB, 512, 8),
+    RDNA2: Family(10, 64 * KIB, 512, 16),
+    RDNA3: Family(11, 64 * KIB, 512, 16),
+    RDNA3_5: Family(11, 64 * KIB, 512, 16),
+    RDNA4: Family(12, 64 * KIB, 512, 16),
+    CDNA5: Family(12, 320 * KIB, 2048, 16),
+}
+
+PROCESSORS = {
+    "gfx90a": Processor(CDNA2, "gfx90a", 0x3F, "", "aldebaran mi200 mi210 mi250 mi250x"),
+    "gfx942": Processor(CDNA3, "gfx942", 0x4C, "", "aquavanjaram mi300 mi300a mi300x mi308x mi325x"),
+    "gfx950": Processor(CDNA4, "gfx950", 0x4F, "", "mi350 mi350x mi355x"),
+    "gfx9-4-generic": Processor(CDNA3_GENERIC, "gfx9-4-generic", 0x5F, "generic"),
+    "gfx1030": Processor(RDNA2, "gfx1030", 0x36, "", "navi21 siennacichlid rx6800 rx6800xt rx6900xt w6800"),
+    "gfx1031": Processor(RDNA2, "gfx1030", 0x37, "", "navi22 navyflounder rx6700xt"),
+    "gfx1032": Processor(RDNA2, "gfx1030", 0x38, "", "navi23 dimgreycavefish rx6600 rx6600xt"),
+    "gfx1033": Processor(RDNA2, "gfx1030", 0x39, "", "vangogh"),
+    "gfx1034": Processor(RDNA2, "gfx1030", 0x3E, "", "navi24 beigegoby rx6500xt"),
+    "gfx1035": Processor(RDNA2, "gfx1030", 0x3D, "", "rembrandt yellowcarp 680m"),
+    "gfx1036": Processor(RDNA2, "gfx1030", 0x45, "", "raphael"),
+    "gfx10-3-generic": Processor(RDNA2, "gfx1030", 0x53, "generic"),
+    "gfx1100": Processor(
+        RDNA3, "gfx1100", 0x41, "large_vgpr_file user_sgpr_init16_bug", "navi31 rx7900xt rx7900xtx w7900"
+    ),
+    "gfx1101": Processor(RDNA3, "gfx1100", 0x46, "large_vgpr_file", "navi32 rx7700xt rx7800xt"),
+    "gfx1102": Processor(RDNA3, "gfx1100", 0x47, "user_sgpr_init16_bug", "navi33 rx7600 rx7600xt"),
+    "gfx1103": Processor(RDNA3, "gfx1100", 0x44, "", "phoenix hawkpoint 780m"),
+    "gfx1150": Processor(RDNA3_5, "gfx1150", 0x43, "", "strixpoint 890m"),
+    "gfx1151": Processor(RDNA3_5, "gfx1150", 0x4A, "large_vgpr_file", "strixhalo 8060s"),
+    "gfx1152": Processor(RDNA3_5, "gfx1150", 0x55, "", "krackanpoint 860m"),
+    "gfx1153": Processor(RDNA3_5, "gfx1150", 0x58),
+    "gfx11-generic": Processor(RDNA3, "gfx1100", 0x54, "generic user_sgpr_init16_bug"),
+    "gfx1200": Processor(RDNA4, "gfx1200", 0x48, "", "navi44 rx9060 rx9060xt"),
+    "gfx1201": Processor(RDNA4, "gfx1200", 0x4E, "", "navi48 rx9070 rx9070xt r9700"),
+    "gfx12-generic": Processor(RDNA4, "gfx1200", 0x59, "generic"),
+    "gfx1250": Processor(CDNA5, "gfx1250", 0x49, "", "mi450 mi455x"),
+    "gfx1251": Processor(CDNA5, "gfx1251", 0x5A),
+}
+
+# Known by name, so that they are refused rather than taken for a misspelling.
+UNSUPPORTED = {
+    **dict.fromkeys(("gfx600", "gfx601", "gfx602", "gfx700", "gfx701", "gfx702", "gfx703"), ""),
+    **dict.fromkeys(("gfx704", "gfx705", "gfx801", "gfx802", "gfx805", "gfx810", "gfx902"), ""),
+    **dict.fromkeys(("gfx904", "gfx909", "gfx90c", "gfx940", "gfx941", "gfx1013"), ""),
+    **dict.fromkeys(("gfx9-generic", "gfx10-1-generic"), ""),
+    "gfx803": "fiji polaris10 polaris11 rx580",
+    "gfx900": "vega10 mi25",
+    "gfx906": "vega20 mi50 mi60",
+    "gfx908": "arcturus mi100",
+    "gfx1010": "navi10 rx5700 rx5700xt",
+    "gfx1011": "navi12",
+    "gfx1012": "navi14 rx5500xt",
+}
+
+_TARGET_ID_SETTINGS = ("sramecc", "xnack")
+_OPTIONS = ("wavefrontsize32", "wavefrontsize64", "cumode", "vector-uniform-add", *_TARGET_ID_SETTINGS)
+
+
+def _signed(bits: int) -> tuple[int, int]:
+    return -(1 << bits - 1), (1 << bits - 1) - 1
+
+
+def _unsigned(bits: int) -> tuple[int, int]:
+    return 0, (1 << bits) - 1
+
+
+# By generation. Negative scalar offsets, and negative scratch offsets before gfx11, can be encoded
+# but go wrong with some address modes, so they are left out.
+_OFFSET_RANGES = {
+    "global": {9: _signed(13), 10: _signed(12), 11: _signed(13), 12: _signed(24)},
+    "flat": {9: _unsigned(12), 10: _unsigned(11), 11: _unsigned(12), 12: _signed(24)},
+    "scratch": {9: _unsigned(12), 10: _unsigned(11), 11: _signed(13), 12: _signed(24)},
+    "smem": {9: _unsigned(20), 10: _unsigned(20), 11: _unsigned(20), 12: _unsigned(23)},
+    "buffer": {9: _unsigned(12), 10: _unsigned(12), 11: _unsigned(12), 12: _unsigned(23)},
+    "ds": dict.fromkeys((9, 10, 11, 12), _unsigned(16)),
+}
+
+_COUNTER_LIMITS = {
+    9: {"vm": 63, "lgkm": 15, "exp": 7},
+    10: {"vm": 63, "vs": 63, "lgkm": 63, "exp": 7},
+    11: {"vm": 63, "vs": 63, "lgkm": 63, "exp": 7},
+    12: {"load": 63, "store": 63, "ds": 63, "km": 31},
+}
+_XCNT_COUNTER_LIMITS = {"x": 63, "async": 63, "tensor": 63}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One processor with its options chosen. Make one with `find_target`."""
+
+    name: str
+    family: str
+    isa: str = field(repr=False)  # the key of its instruction table
+    generation: int = field(repr=False)
+    elf_mach: int = field(repr=False)
+    wave_size: int
+    features: frozenset[str] = field(repr=False)
+    settings: tuple[str, ...]  # of the target id, such as "xnack-"
+    max_sgprs: int  # allocatable, without VCC
+    max_vgprs: int  # addressable, without AGPRs
+    max_agprs: int
+    vgpr_file: int = field(repr=False)  # VGPRs and AGPRs per lane, shared by the waves of a SIMD
+    vgpr_granule: int = field(repr=False)
+    lds_bytes: int
+    lds_granule: int = field(repr=False)
+    max_waves: int  # per SIMD
+    max_user_sgprs: int = field(repr=False)
+    constant_bus: int = field(repr=False)  # scalar sources that a vector instruction may read
+
+    def has(self, feature: str) -> bool:
+        """Whether the target has one of `features.FEATURES`; any other name is a KeyError."""
+        if feature in self.features:
+            return True
+        if feature not in FEATURES:
+            raise KeyError(f"no target feature is called {feature!r}")
+        return False
+
+    def offset_range(self, kind: str) -> tuple[int, int]:
+        """The least and greatest immediate offset of a global, flat, scratch, smem, buffer or ds access."""
+        return _OFFSET_RANGES[kind][self.generation]
+
+    @property
+    def counter_limits(self) -> dict[str, int]:
+        """The greatest value of each wait counter."""
+        return _COUNTER_LIMITS[self.generation] | (_XCNT_COUNTER_LIMITS if self.has("xcnt") else {})
+
+    @property
+    def id(self) -> str:
+        """The target id, such as `gfx942:sramecc+:xnack-`."""
+        return ":".join((self.name, *self.settings))
+
+    @property
+    def llvm_features(self) -> str:
+        """The chosen options, as LLVM's `-mattr` takes them."""
+        options = [f"+wavefrontsize{self.wave_size}"]
+        if self.has("wgp") and self.has("cumode"):
+            options.append("+cumode")
+        return ",".join(options + [setting[-1] + setting[:-1] for setting in self.settings])
+
+    def __str__(self) -> str:
+        return self.id
+
+
+def processor_features(name: str) -> set[str]:
+    """The features of a processor in the table, before any option."""
+    processor = PROCESSORS[name]
+    shared = {feature for feature, families in FEATURES.items() if processor.family in families}
+    return shared.union(processor.features.split())
+
+
+@lru_cache(maxsize=256)
+def find_target(name: str, features: str = "") -> Target:
+    """The target for a processor name, code name, product name or target id, in any letter case.
+
+    `features` is a list like `+wavefrontsize64,+cumode`, in which later entries win. Front ends list
+    all that a processor has there, so entries that choose nothing are passed over.
+    """
+    spelling, *settings = name.strip().lower().removeprefix(f"{TRIPLE}--").split(":")
+    processor = _find_processor(spelling)
+    options = _parse_features(features) | _parse_settings(processor, settings)
+    return _configure(processor, options)
+
+
+def _find_processor(spelling: str) -> str:
+    if spelling in PROCESSORS:
+        return spelling
+    aliases = {name: processor.aliases for name, processor in PROCESSORS.items()} | UNSUPPORTED
+    known = {_simplify(alias): name for name, rest in aliases.items() for alias in (name, *rest.split())}
+    name = known.get(_simplify(spelling))
+    if name is None:
+        usable = (alias for alias, name in known.items() if name in PROCESSORS)
+        guess = _closest(_simplify(spelling), usable, 0.6)
+        hint = f"did you mean {known[guess]}?" if guess else "`llvm2amd --list-targets` lists them"
+        raise CompileError(f"unknown target {spelling!r}; {hint}")
+    if name in UNSUPPORTED:
+        raise CompileError(f"{name} is not supported; llvm2amd needs gfx90a, gfx942, gfx1030 or newer")
+    return name
+
+
+def _simplify(name: str) -> str:
+    """`amd radeon rx 7900 xtx` becomes `rx7900xtx`."""
+    letters = "".join(filter(str.isalnum, name))
+    return letters.removeprefix("amd").removeprefix("radeon").removeprefix("instinct").removeprefix("pro")
+
+
+def _closest(word: str, choices: Iterable[str], cutoff: float) -> str | None:
+    import difflib  # slow to import, and only wanted for a mistake
+
+    return next(iter(difflib.get_close_matches(word, choices, 1, cutoff)), None)
+
+
+def _parse_settings(processor: str, settings: list[str]) -> dict[str, bool]:
+    options: dict[str, bool] = {}
+    for setting in settings:
+        option, sign = setting[:-1], setting[-1:]
+        if option not in _TARGET_ID_SETTINGS or sign not in ("+", "-") or option in options:
+            raise CompileError(
+                f"bad target id setting {setting!r}; each of sramecc and xnack may come once, with + or -"
+            )
+        if option not in processor_features(processor):
+            raise CompileError(f"{processor} has no {option} setting")
+        options[option] = sign == "+"
+    return options
+
+
+def _parse_features(features: str) -> dict[str, bool]:
+    options: dict[str, bool] = {}
+    for entry in filter(None, map(str.strip, features.lower().split(","))):
+        option = entry.lstrip("+-")
+        if option in _OPTIONS:
+            options.pop(option, None)  # keep the options in the order of their last mention
+            options[option] = not entry.startswith("-")
+        elif guess := _closest(option, _OPTIONS, 0.8):
+            raise CompileError(f"unknown target feature {entry!r}; did you mean {guess}?")
+    return options
+
+
+def _wave_size(name: str, features: set[str], options: dict[str, bool]) -> int:
+    sizes = {"wavefrontsize32": 32, "wavefrontsize64": 64}
+    asked = [sizes[option] for option, on in options.items() if on and option in sizes]
+    size = asked[-1] if asked else 32 if "wave32" in features else 64
+    if f"wave{size}" not in features:
+        raise CompileError(f"{name} cannot run waves of {size} lanes (+wavefrontsize{size})")
+    return size
+
+
+def _vgpr_file(features: set[str], wave_size: int) -> tuple[int, int]:
+    """Its size in registers per lane, and the step in which a wave is given them."""
+    if "agprs" in features:
+        return 512, 8
+    size, granule = (1536, 24) if "large_vgpr_file" in features else (1024, 16)
+    return size * 32 // wave_size, granule * 32 // wave_size
+
+
+def _configure(name: str, options: dict[str, bool]) -> Target:
+    processor = PROCESSORS[name]
+    family = FAMILIES[processor.family]
+    features = processor_features(name)
+    wave_size = _wave_size(name, features, options)
+    chosen = [setting for setting in _TARGET_ID_SETTINGS if setting in options and setting in features]
+    features -= {setting for setting in chosen if not options[setting]}
+    features -= WAVE64_ONLY if wave_size == 32 else WAVE32_ONLY
+    features |= {
+        option.replace("-", "_") for option in ("cumode", "vector-uniform-add") if options.get(option)
+    }
+    vgpr_file, vgpr_granule = _vgpr_file(features, wave_size)
+    return Target(
+        name=name,
+        family=processor.family,
+        isa=processor.isa,
+        generation=family.generation,
+        elf_mach=processor.elf_mach,
+        wave_size=wave_size,
+        features=frozenset(features),
+        settings=tuple(setting + ("+" if options[setting] else "-") for setting in chosen),
+        max_sgprs=102 if family.generation == 9 else 106,
+        max_vgprs=1024 if "vgpr_msb" in features else 256,
+        max_agprs=256 if "agprs" in features else 0,
+        vgpr_file=vgpr_file,
+        vgpr_granule=vgpr_granule,
+        lds_bytes=family.lds_bytes,
+        lds_granule=family.lds_granule,
+        max_waves=family.max_waves,
+        max_user_sgprs=32 if processor.family == CDNA5 else 16,
+        constant_bus=1 if family.generation == 9 else 2,
+    )

@@ -7,3 +7,7 @@ class CompileError(Exception):
 
 class LaunchError(Exception):
     """A code object cannot be loaded, or a kernel faulted while it ran."""
+
+
+class CodeObjectError(LaunchError):
+    """A code object or offload bundle is damaged, or of a kind that cannot be read."""

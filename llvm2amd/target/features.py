@@ -74,6 +74,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "instruction_prefetch": _GFX11_UP,  # the descriptor says how much code to fetch at launch
     # Ordering.
     "split_barriers": _GFX12,
+    "named_barriers": (CDNA5,),
     "split_counters": _GFX12,
     "store_counter": _GFX10_UP,  # stores are counted apart from loads
     "xcnt": (CDNA5,),

@@ -1,0 +1,150 @@
+"""Find the values on which the lanes of a wave may disagree.
+
+Needs normalised control flow. Leaves `Value.divergent` set. A value diverges if it is a source of
+divergence, has a divergent operand, or is a phi where lanes arrive by several edges at once.
+
+Lanes that leave a loop at different times also see different values of what was uniform inside it,
+and a lane mask computed inside forgets the lanes that have left. Uses outside get a `keep`:
+
+    loop:  %i = add.i32 ...                 loop:  %i = add.i32 ...;  %k = keep %i
+    exit:  store ..., %i         becomes    exit:  store ..., %k
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.ir.types import FLAT, I1, PRIVATE
+from llvm2amd.passes.analysis.loops import Loop, loops
+from llvm2amd.passes.analysis.routes import Routes
+from llvm2amd.passes.manager import Context
+
+_UNIFORM_INTRINSICS = (
+    *("amdgcn.readfirstlane", "amdgcn.readlane", "amdgcn.ballot", "amdgcn.icmp", "amdgcn.fcmp"),
+    *("amdgcn.wave.", "amdgcn.s.", "amdgcn.cluster.", "readcyclecounter", "readsteadycounter", "stacksave"),
+)
+
+
+def asm_outputs(value: Value) -> list[str]:
+    """The constraints of inline assembly's outputs, without `=` and `&`."""
+    return [each.lstrip("=&") for each in value.attrs["constraints"].split(",") if each.startswith("=")]
+
+
+def _any_divergent(value: Value) -> bool:
+    return any(arg.divergent for arg in value.args)
+
+
+def _load_diverges(value: Value) -> bool:
+    # Each lane has its own private memory, and a flat pointer may point there.
+    return value.access is None or value.access.space in (PRIVATE, FLAT) or _any_divergent(value)
+
+
+# Operations whose divergence does not simply follow from their operands.
+_SOURCES: dict[str, Callable[[Value], bool]] = {
+    "input": lambda value: value.name.startswith("workitem_id"),
+    "load": _load_diverges,
+    "intrinsic": lambda value: not value.name.startswith(_UNIFORM_INTRINSICS),
+    "asm": lambda value: not all(each.lstrip("{").startswith("s") for each in asm_outputs(value)),
+    "stack_alloc": lambda _: False,
+    **dict.fromkeys(
+        ("atomic", "call", "keep", "v_mbcnt_lo_u32_b32", "v_mbcnt_hi_u32_b32"),
+        lambda _: True,
+    ),
+}
+
+
+def mark_divergence(function: Function, context: Context) -> None:
+    find_routes(function, context)
+
+
+def find_routes(function: Function, context: Context) -> Routes:
+    """Divergence decides the routes, and the routes decide divergence, so both are found together."""
+    for param in function.params:
+        param.divergent = "inreg" not in param.attrs
+    for block in function.blocks:
+        for value in block.values():
+            value.divergent = False
+    routes = Routes(function, context.analysis(loops, function))
+    escapes = _Escapes()
+    index = 0
+    while index < len(function.blocks):
+        block = function.blocks[index]
+        if escapes.loop_of:
+            escapes.redirect(block)
+        _mark_phis(block, routes, escapes)
+        _mark_instructions(block)
+        again = routes.visit(block)
+        index += 1
+        loop = routes.nest.innermost[block.index]
+        if loop and block is loop.latch:
+            escapes.redirect_phis(loop.header)
+            if _mark_phis(loop.header, routes, escapes) or again:
+                index = loop.header.index
+            elif loop in routes.divergent_loops:
+                escapes.note(function, loop)
+    escapes.place_keeps(function)
+    return routes
+
+
+class _Escapes:
+    """The values that mean nothing outside a loop that lanes leave at different times."""
+
+    def __init__(self) -> None:
+        self.loop_of: dict[Value, Loop] = {}
+        self.keeps: dict[Value, Value] = {}
+
+    def note(self, function: Function, loop: Loop) -> None:
+        for block in function.blocks[loop.header.index : loop.latch.index + 1]:
+            for value in block.values():
+                lost = (value.type is I1 or not value.divergent) and value.op != "keep"
+                if lost and self.loop_of.setdefault(value, loop).depth < loop.depth:
+                    self.loop_of[value] = loop
+
+    def is_lost(self, value: Value, user: Block) -> bool:
+        return value in self.loop_of and not self.loop_of[value].contains(user)
+
+    def _seen_from(self, user: Block, value: Value) -> Value:
+        if not self.is_lost(value, user):
+            return value
+        if value not in self.keeps:
+            self.keeps[value] = Value("keep", value.type, [value], origin=value.origin)
+            self.keeps[value].divergent = True
+        return self.keeps[value]
+
+    def redirect_phis(self, block: Block) -> None:
+        # A phi takes its operand in the predecessor, so one on an exit edge needs no `keep`.
+        for phi in block.phis if self.loop_of else ():
+            phi.args = [self._seen_from(pred, arg) for pred, arg in zip(block.preds, phi.args, strict=True)]
+
+    def redirect(self, block: Block) -> None:
+        self.redirect_phis(block)
+        for value in (*block.insts, block.term):
+            if not self.loop_of.keys().isdisjoint(value.args):
+                value.args = [self._seen_from(block, arg) for arg in value.args]
+
+    def place_keeps(self, function: Function) -> None:
+        for block in function.blocks if self.keeps else ():
+            block.insts += [self.keeps[value] for value in block.values() if value in self.keeps]
+
+
+def _mark_phis(block: Block, routes: Routes, escapes: _Escapes) -> bool:
+    joins = len(block.preds) > 1 and routes.awaited >> block.index & 1
+    changed = False
+    for phi in block.phis:
+        if not phi.divergent and (joins or any(a.divergent or escapes.is_lost(a, block) for a in phi.args)):
+            phi.divergent = changed = True
+    return changed
+
+
+def _mark_instructions(block: Block) -> None:
+    for value in block.insts:
+        if value.divergent:
+            continue
+        if source := _SOURCES.get(value.op):
+            value.divergent = source(value)
+            continue
+        for arg in value.args:
+            if arg.divergent:
+                value.divergent = True
+                break

@@ -15,13 +15,13 @@ from elftools.elf.segments import NoteSegment
 
 from llvm2amd.codeobject import header
 from llvm2amd.codeobject.descriptor import DESCRIPTOR_SIZE, ENTRY_ALIGNMENT, Descriptor
+from llvm2amd.codeobject.placement import MAX_IMAGE_BYTES
 from llvm2amd.errors import CodeObjectError, CompileError
 from llvm2amd.target.abi import CODE_OBJECT_VERSIONS, KernelArg
 from llvm2amd.target.processors import Target, find_target
 
 __all__ = ["CodeObjectError", "Image", "Kernel", "Relocation", "Segment", "Symbol", "read_code_object"]
 
-MAX_IMAGE_BYTES = 1 << 30
 MAX_KERNARG_BYTES = 1 << 24
 
 _T = TypeVar("_T")

@@ -33,6 +33,7 @@ class Family(NamedTuple):
     lds_bytes: int  # that one workgroup can address
     lds_granule: int
     max_waves: int  # per SIMD
+    generic: str | None = None  # the generic target whose code it runs
 
 
 class Processor(NamedTuple):
@@ -45,13 +46,13 @@ class Processor(NamedTuple):
 
 FAMILIES = {
     CDNA2: Family(9, 64 * KIB, 512, 8),
-    CDNA3: Family(9, 64 * KIB, 512, 8),
-    CDNA4: Family(9, 160 * KIB, 1280, 8),
-    CDNA3_GENERIC: Family(9, 64 * KIB, 512, 8),
-    RDNA2: Family(10, 64 * KIB, 512, 16),
-    RDNA3: Family(11, 64 * KIB, 512, 16),
-    RDNA3_5: Family(11, 64 * KIB, 512, 16),
-    RDNA4: Family(12, 64 * KIB, 512, 16),
+    CDNA3: Family(9, 64 * KIB, 512, 8, "gfx9-4-generic"),
+    CDNA4: Family(9, 160 * KIB, 1280, 8, "gfx9-4-generic"),
+    CDNA3_GENERIC: Family(9, 64 * KIB, 512, 8, "gfx9-4-generic"),
+    RDNA2: Family(10, 64 * KIB, 512, 16, "gfx10-3-generic"),
+    RDNA3: Family(11, 64 * KIB, 512, 16, "gfx11-generic"),
+    RDNA3_5: Family(11, 64 * KIB, 512, 16, "gfx11-generic"),
+    RDNA4: Family(12, 64 * KIB, 512, 16, "gfx12-generic"),
     CDNA5: Family(12, 320 * KIB, 2048, 16),
 }
 
@@ -185,6 +186,13 @@ class Target:
         if self.has("wgp") and self.has("cumode"):
             options.append("+cumode")
         return ",".join(options + [setting[-1] + setting[:-1] for setting in self.settings])
+
+    def runs(self, other: Target) -> bool:
+        """Whether this processor can load code that was made for `other`."""
+        opposites = {setting[:-1] + ("-" if setting[-1] == "+" else "+") for setting in self.settings}
+        return other.name in (self.name, FAMILIES[self.family].generic) and opposites.isdisjoint(
+            other.settings
+        )
 
     def __str__(self) -> str:
         return self.id

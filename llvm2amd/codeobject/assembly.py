@@ -1,0 +1,146 @@
+"""Write a program as assembly text, which llvm-mc and ld.lld turn into the bytes that we write."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from llvm2amd.codeobject import placement
+from llvm2amd.codeobject.descriptor import DESCRIPTOR_SIZE, describe, layout, register_counts
+from llvm2amd.codeobject.metadata import build_metadata
+from llvm2amd.codeobject.program import FunctionCode, KernelSpec, Program, Variable
+from llvm2amd.isa.printer import quote_symbol
+from llvm2amd.target.occupancy import total_vgprs
+from llvm2amd.target.processors import TRIPLE, Target
+
+_SECTION_FLAGS = {
+    ".rodata": '"a",@progbits',
+    ".data.rel.ro": '"aw",@progbits',
+    ".data": '"aw",@progbits',
+    ".bss": '"aw",@nobits',
+}
+_BYTES_PER_LINE = 16
+_DERIVED_FIELDS = ("entry_offset", "vgpr_blocks", "sgpr_blocks", "accum_blocks")  # by the assembler
+
+# YAML reads other text as a number, a truth value or syntax.
+_PLAIN_TEXT = re.compile(
+    r"(?!(y|n|yes|no|on|off|true|false|null|nan|inf|infinity)\Z)[a-z_][\w.]*", re.A | re.I
+)
+_NEEDS_ESCAPE = re.compile(r"[^\w .,:=%*()<>+-]", re.A)
+
+
+def write_assembly(program: Program) -> str:
+    target = program.target
+    lines = [f'\t.amdgcn_target "{TRIPLE}--{target.id}"', f"\t.amdhsa_code_object_version {program.version}"]
+    for function in program.functions:
+        lines += _function(function)
+        if function.kernel:
+            lines += _descriptor(program, function, function.kernel)
+    lines += _code_end(target)
+    for variable in program.variables:
+        lines += _variable(variable)
+    lines += [
+        "",
+        "\t.amdgpu_metadata",
+        "---",
+        *_yaml(build_metadata(program)),
+        "...",
+        "\t.end_amdgpu_metadata",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _section(name: str) -> str:
+    return f"\t.section {name},{_SECTION_FLAGS[name]}"
+
+
+def _align(alignment: int) -> str:
+    return f"\t.p2align {alignment.bit_length() - 1}"
+
+
+def _label(name: str, kind: str, size: int, alignment: int, exported: bool) -> Iterator[str]:
+    symbol = quote_symbol(name)
+    if exported:
+        yield f"\t.protected {symbol}"
+        yield f"\t.globl {symbol}"
+    yield f"\t.type {symbol},@{kind}"
+    yield f"\t.size {symbol}, {size}"
+    yield _align(alignment)
+    yield f"{symbol}:"
+
+
+def _function(function: FunctionCode) -> Iterator[str]:
+    yield from ("", "\t.text")
+    alignment, exported = placement.alignment_of(function), placement.is_exported(function)
+    yield from _label(function.name, "function", len(function.code), alignment, exported)
+    yield from function.assembly()
+
+
+def _code_end(target: Target) -> list[str]:
+    word, alignment, size = placement.code_end(target)
+    return [
+        "",
+        "\t.text",
+        f"\t.p2alignl {alignment.bit_length() - 1}, {word:#x}",
+        f"\t.fill {size // 4}, 4, {word:#x}",
+    ]
+
+
+def _descriptor(program: Program, function: FunctionCode, kernel: KernelSpec) -> Iterator[str]:
+    target = program.target
+    descriptor = describe(target, kernel, len(function.code))
+    vgprs, sgprs = register_counts(target, kernel)
+    directives = {name: getattr(descriptor, name) for name in layout(target) if name not in _DERIVED_FIELDS}
+    directives |= {"next_free_vgpr": total_vgprs(vgprs, kernel.agprs), "next_free_sgpr": sgprs}
+    if target.has("agprs"):
+        directives["accum_offset"] = descriptor.accum_offset
+    if not target.has("architected_flat_scratch"):
+        directives["system_sgpr_private_segment_wavefront_offset"] = directives.pop("enable_private_segment")
+    yield from ("", _section(".rodata"), _align(DESCRIPTOR_SIZE))
+    yield f"\t.amdhsa_kernel {quote_symbol(function.name)}"
+    yield from (f"\t\t.amdhsa_{name} {value}" for name, value in directives.items())
+    yield "\t.end_amdhsa_kernel"
+
+
+def _variable(variable: Variable) -> Iterator[str]:
+    yield from ("", _section(placement.section_of(variable)))
+    yield from _label(variable.name, "object", variable.size, variable.align, variable.exported)
+    done = 0
+    for offset, name, addend in sorted(variable.pointers):
+        yield from _data(variable, done, offset)
+        yield f"\t.quad {quote_symbol(name)}{addend:+}"
+        done = offset + 8
+    yield from _data(variable, done, variable.size)
+
+
+def _data(variable: Variable, start: int, end: int) -> Iterator[str]:
+    data = (variable.data or b"")[start:end].rstrip(b"\0")
+    for offset in range(0, len(data), _BYTES_PER_LINE):
+        yield "\t.byte " + ", ".join(map(str, data[offset : offset + _BYTES_PER_LINE]))
+    if zeros := end - start - len(data):
+        yield f"\t.zero {zeros}"
+
+
+def _yaml(mapping: dict[str, object]) -> Iterator[str]:
+    for key, value in mapping.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield f"{key}:"
+            for item in value:
+                yield from (("    " if n else "  - ") + line for n, line in enumerate(_yaml(item)))
+        else:
+            yield f"{key}: {_yaml_value(value)}"
+
+
+def _yaml_value(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml_value, value))}]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    if _PLAIN_TEXT.fullmatch(value):
+        return value
+    escaped = _NEEDS_ESCAPE.sub(lambda match: _escape(ord(match[0])), value)
+    return f'!str "{escaped}"'
+
+
+def _escape(code: int) -> str:
+    return f"\\x{code:02x}" if code < 0x80 else f"\\U{code:08x}"

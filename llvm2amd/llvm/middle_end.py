@@ -1,0 +1,68 @@
+"""LLVM's optimiser, tuned for our target. No code is generated here."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from functools import cache
+
+from llvmlite import binding
+
+from llvm2amd.llvm.messages import Machine
+
+TRIPLE = "amdgcn-amd-amdhsa"
+
+_LLVM_OPTIONS = ("-amdgpu-attributor-enable=false",)
+
+# A pipeline runs only once. The one for the next job is built while the caller is busy with this job's answer.
+_Pipeline = tuple[binding.PassBuilder, binding.ModulePassManager]
+_spare_pipeline: dict[tuple[Machine, int], _Pipeline] = {}
+
+
+def initialize() -> None:
+    binding.initialize_all_targets()
+    for option in _LLVM_OPTIONS:
+        binding.set_option("llvm2amd", option)
+
+
+@cache
+def data_layout(machine: Machine) -> str:
+    return str(_target_machine(machine).target_data)
+
+
+def optimize(module: binding.ModuleRef, machine: Machine, level: int, afterwards: ExitStack) -> None:
+    """Run LLVM's standard pipeline for `level`."""
+    builder, passes = _spare_pipeline.pop((machine, level), None) or _build_pipeline(machine, level)
+    afterwards.callback(_build_spare_pipeline, machine, level)
+    afterwards.enter_context(builder)
+    afterwards.enter_context(passes).run(module, builder)
+
+
+def inline_and_prune(module: binding.ModuleRef, machine: Machine) -> None:
+    """Inline what is marked `alwaysinline`, and drop the internal functions that nothing calls."""
+    with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, builder)
+
+
+@cache
+def _target_machine(machine: Machine) -> binding.TargetMachine:
+    return binding.Target.from_triple(TRIPLE).create_target_machine(
+        machine.cpu, machine.features, opt=3, reloc="pic", codemodel="default"
+    )
+
+
+def _pass_builder(machine: Machine, level: int) -> binding.PassBuilder:
+    tuning = binding.create_pipeline_tuning_options(level)
+    tuning.slp_vectorization = level >= 2  # as clang has it; this is what forms packed arithmetic
+    return binding.create_pass_builder(_target_machine(machine), tuning)
+
+
+def _build_pipeline(machine: Machine, level: int) -> _Pipeline:
+    builder = _pass_builder(machine, level)
+    return builder, builder.getModulePassManager()
+
+
+def _build_spare_pipeline(machine: Machine, level: int) -> None:
+    _spare_pipeline.clear()
+    _spare_pipeline[machine, level] = _build_pipeline(machine, level)

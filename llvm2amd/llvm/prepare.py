@@ -1,0 +1,100 @@
+"""From the user's input to verified, linked and optimised IR, as LLVM prints it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from llvm2amd.devlibs.controls import Controls, isa_version
+from llvm2amd.errors import CompileError
+from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
+from llvm2amd.llvm.pool import borrow_worker, text_of
+from llvm2amd.llvm.source import read_source, stated_version
+from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
+
+if TYPE_CHECKING:
+    from llvm2amd.target.processors import Target
+
+_DEFAULT_VERSION = 5
+_GENERIC_TARGET_VERSION = 6  # the first that can name a generic processor
+
+
+def prepare(ir: object, target: Target, options: Options) -> str:
+    """The text that the code generator reads.
+
+    It has our triple and data layout, no debug information, allocas in address space 5, the code object version as
+    a module flag, no printf, and every device library function that it calls as an internal definition.
+    """
+    sources = (
+        read_source(ir),
+        *(read_source(extra, f"<link[{index}]>") for index, extra in enumerate(options.link)),
+    )
+    job = Job(
+        sources,
+        Machine(target.name, target.llvm_features),
+        _controls(target, options, _code_object_version(sources, target, options)),
+        options.runtime,
+        options.opt_level if options.optimize_ir else 0,
+    )
+    if options.transform is not None:
+        linked = _run(job._replace(opt_level=0), options)
+        job = job._replace(sources=(_transformed(linked, options.transform),))
+    return _run(job, options)
+
+
+def _controls(target: Target, options: Options, version: int) -> Controls:
+    return Controls(
+        isa_version=isa_version(target.name),
+        wave_size=target.wave_size,
+        code_object_version=version,
+        fast_math=options.fast_math,
+        finite_only=options.finite_only,
+        flush_denormals=options.flush_denormals,
+        approximate_sqrt=options.approximate_sqrt,
+    )
+
+
+def _code_object_version(sources: tuple[Source, ...], target: Target, options: Options) -> int:
+    stated = [stated_version(source) for source in sources]
+    version = options.code_object_version or stated[0] or _DEFAULT_VERSION
+    if version not in CODE_OBJECT_VERSIONS:
+        raise CompileError(f"{sources[0].name}: code object version {version} is not one of 4, 5 and 6")
+    if target.name.endswith("-generic") and version < _GENERIC_TARGET_VERSION:
+        if options.code_object_version:
+            raise CompileError(f"{target.name} needs code object version {_GENERIC_TARGET_VERSION}")
+        version = _GENERIC_TARGET_VERSION
+    for source, written_for in zip(sources, stated, strict=True):
+        # Version 5 moved every hidden argument, and the offsets are by now plain numbers in the IR.
+        if written_for and (written_for < 5) != (version < 5) and "amdgcn.implicitarg.ptr" in source.text:
+            raise CompileError(
+                f"{source.name} reads hidden arguments as code object version {written_for} lays them out, so it "
+                f"cannot become version {version}; generate the IR for that version (clang: -mcode-object-version)"
+            )
+    return version
+
+
+def _run(job: Job, options: Options) -> str:
+    name = job.sources[0].name
+    with borrow_worker() as worker:
+        answer = worker.ask(job, name)
+        while isinstance(answer, LocateLibraries):
+            answer = worker.ask(_locate_libraries(answer.function, options), name)
+    return text_of(answer)
+
+
+def _locate_libraries(function: str, options: Options) -> str | Refusal:
+    from llvm2amd.devlibs.locate import find_device_libraries
+
+    try:
+        return find_device_libraries(options.rocm_path).folder
+    except CompileError as error:
+        return Refusal(f"{function} needs AMD's device libraries: {error}")
+
+
+def _transformed(text: str, transform: Callable[..., object]) -> Source:
+    """Hand the module to the user's hook. The text is verified, so parsing it in this process is safe."""
+    from llvmlite import binding
+
+    module = binding.parse_assembly(text, binding.create_context())
+    result = transform(module)
+    return read_source(module if result is None else result, "<transformed>")

@@ -1,0 +1,73 @@
+"""The main loop of the process that holds LLVM."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from contextlib import ExitStack
+
+from llvmlite import binding
+
+from llvm2amd.errors import CompileError
+from llvm2amd.llvm import middle_end
+from llvm2amd.llvm.loader import parse_bitcode
+from llvm2amd.llvm.messages import Bitcode, Channel, Job, LocateLibraries, PipeClosedError, Refusal
+from llvm2amd.llvm.session import Session
+
+MAX_MEMORY_BYTES = 900 << 20
+BASE_CPU_SECONDS = 30
+CPU_SECONDS_PER_MEGABYTE = 60
+
+_STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
+
+
+def serve(marker: bytes) -> None:
+    """Answer requests until the caller goes."""
+    channel = Channel(_STANDARD_INPUT, _STANDARD_OUTPUT, marker)
+    _limit_resources()
+    middle_end.initialize()
+    try:
+        while True:
+            # Freeing a module and building the next pipeline wait until the answer is on its way.
+            with ExitStack() as afterwards:
+                channel.send(_answer(channel.receive(), channel, afterwards))
+    except PipeClosedError:
+        os._exit(0)
+
+
+def _answer(request: object, channel: Channel, afterwards: ExitStack) -> str | Refusal:
+    def locate_libraries(function: str) -> str:
+        channel.send(LocateLibraries(function))
+        answer = channel.receive()
+        if isinstance(answer, Refusal):
+            raise CompileError(answer.message)
+        return str(answer)
+
+    # A context never frees its types and constants, so each request has its own.
+    context = afterwards.enter_context(binding.create_context())
+    try:
+        if isinstance(request, Bitcode):
+            _limit_time(len(request.data))
+            return str(afterwards.enter_context(parse_bitcode(request.data, request.name, context)))
+        assert isinstance(request, Job)
+        _limit_time(sum(len(source.text) for source in request.sources))
+        return Session(request, context, locate_libraries, afterwards).run()
+    except CompileError as error:
+        return Refusal(str(error))
+
+
+def _limit_resources() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        inherited, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
+        if inherited == resource.RLIM_INFINITY or inherited > MAX_MEMORY_BYTES:
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, ceiling))
+
+
+def _limit_time(input_bytes: int) -> None:
+    """Have the system end this process if it spins. Processor time is counted, so a busy machine does no harm."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_PROF, BASE_CPU_SECONDS + CPU_SECONDS_PER_MEGABYTE * input_bytes / 1e6)

@@ -11,3 +11,7 @@ class LaunchError(Exception):
 
 class CodeObjectError(LaunchError):
     """A code object or offload bundle is damaged, or of a kind that cannot be read."""
+
+
+class InternalError(CompileError):
+    """A fault in llvm2amd itself, not in the input."""

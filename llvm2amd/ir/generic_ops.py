@@ -31,7 +31,59 @@ LLVM's names and operands. Constant expressions are ordinary instructions. The r
 | ret | the result, if any | |
 
 `attrs["fpmath"]` is the error allowed to a float operation, in ULPs.
+
+The attributes of a parameter, argument or result are noundef, nonnull, noalias, readonly, readnone,
+writeonly, inreg, signext and zeroext (True), align, dereferenceable, range, and byval and byref (a
+type). A call keeps its result's in `attrs`; a function keeps signext, zeroext and inreg as words
+in `Function.attrs["return"]`. A range may wrap, and on a vector it holds for each element.
+
+An intrinsic's `attrs` also has what LLVM declares: memory (the text inside `memory(...)`; absent if
+it may do anything) and convergent. Its metadata arguments are not in `args` but, as strings, in
+`attrs["metadata"]`. It has `attrs["params"]` only if some argument has attributes.
+
+A gep's `imm` is signed, and its indices are sign-extended or truncated to the pointer's width. If
+its type is a vector, scalar arguments stand for every element. NSW is LLVM's nusw.
+A fence's `access.space` is FLAT to order all memory, or else GLOBAL or LDS. An atomic's `attrs`
+has each of LLVM's `amdgpu.*` metadata names that it carries, and not_private.
 """
+
+from llvm2amd.ir import core
+from llvm2amd.ir.types import LDS, PRIVATE, REGION
 
 UNPLACED = frozenset({"const", "undef", "aggregate", "global", "param"})
 TERMINATORS = frozenset({"jump", "branch", "switch", "ret", "unreachable"})
+BINARY = frozenset(
+    {
+        *("add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"),
+        *("fadd", "fsub", "fmul", "fdiv", "frem"),
+    }
+)
+CASTS = frozenset(
+    {
+        *("trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"),
+        *("ptrtoint", "inttoptr", "bitcast", "addrspacecast"),
+    }
+)
+ACCESSES = frozenset({"load", "store", "atomicrmw", "cmpxchg"})  # the address is `args[0]`
+
+FLAG_NAMES = {
+    "fast": core.FAST,
+    "nuw": core.NUW,
+    "nsw": core.NSW,
+    "exact": core.EXACT,
+    "disjoint": core.DISJOINT,
+    "nneg": core.NNEG,
+    "inbounds": core.INBOUNDS,
+    "nnan": core.NNAN,
+    "ninf": core.NINF,
+    "nsz": core.NSZ,
+    "arcp": core.ARCP,
+    "contract": core.CONTRACT,
+    "afn": core.AFN,
+    "reassoc": core.REASSOC,
+}
+
+
+def null_pointer(space: int) -> int:
+    """What a cast turns a flat null into. Address 0 is valid in the 32-bit segments."""
+    return (1 << 32) - 1 if space in (LDS, PRIVATE, REGION) else 0

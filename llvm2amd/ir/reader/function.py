@@ -1,0 +1,139 @@
+"""A function's header and body."""
+
+from __future__ import annotations
+
+import re
+
+from llvm2amd.ir.cfg import sort_blocks
+from llvm2amd.ir.core import Function, UnsupportedError, Value
+from llvm2amd.ir.reader import calls, instructions, memory
+from llvm2amd.ir.reader.attributes import node_integers, node_items, node_strings, value_attributes
+from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope
+from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
+
+_READERS = {**instructions.READERS, **memory.READERS, **calls.READERS}
+
+_HEADER = re.compile(
+    r"de\w+ (?:!\w+ !\d+ )*((?:(?:private|internal|available_externally|linkonce\w*|weak\w*|extern\w*"
+    r"|dso_\w+|hidden|protected|dll\w+) )*)(.*?) (@[^(]+)\("
+)
+_DISCARDABLE = ("private", "internal", "available_externally", "linkonce")
+_ATTACHMENT = re.compile(r"!([\w.]+) (!\d+)")
+_ARGUMENT_METADATA = {
+    "kernel_arg_name": "name",
+    "kernel_arg_type": "type_name",
+    "kernel_arg_base_type": "base_type_name",
+    "kernel_arg_access_qual": "access",
+    "kernel_arg_type_qual": "qualifiers",
+}
+
+
+def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
+    """The function that a masked `define` or `declare` line introduces, and its parameters' names."""
+    match = _HEADER.match(line)
+    assert match
+    linkage, result, symbol = match.groups()
+    convention, result = calls.calling_convention(result)
+    result_attrs, result = value_attributes(result, outer.types)
+    function = Function(unquote(symbol[1:]), outer.types[result])
+    function.kernel = convention in calls.KERNEL_CONVENTIONS
+    function.exported = function.kernel or not linkage.startswith(_DISCARDABLE)
+    end = group_end(line, match.end() - 1)
+    names = []
+    for index, part in enumerate(split_list(line[match.end() : end - 1])):
+        if part == "...":
+            raise UnsupportedError("variadic functions are not supported")
+        type, rest = outer.types.split(part)
+        attrs, name = value_attributes(rest, outer.types)
+        if function.kernel and name and not name[1:].isdigit():
+            attrs = {**attrs, "name": unquote(name[1:])}
+        function.params.append(Value("param", type, [], index, attrs=attrs))
+        names.append(name)
+    if group := re.search(r"#\d+", line[end:]):
+        function.attrs = dict(outer.groups[group[0]])
+    if extension := " ".join(name for name in ("signext", "zeroext", "inreg") if name in result_attrs):
+        function.attrs["return"] = extension
+    _attach(outer, function, dict(_ATTACHMENT.findall(line[end:])))
+    _size_workgroup(function)
+    return function, names
+
+
+def _attach(outer: ModuleScope, function: Function, attached: dict[str, str]) -> None:
+    metadata = outer.metadata
+    for kind, reference in attached.items():
+        if kind in _ARGUMENT_METADATA:
+            for param, text in zip(function.params, node_strings(metadata, reference), strict=False):
+                param.attrs = {**param.attrs, _ARGUMENT_METADATA[kind]: text}
+        elif kind == "reqd_work_group_size":
+            sizes = node_integers(metadata, reference)
+            if len(sizes) != 3 or min(sizes) < 1:
+                raise UnsupportedError("reqd_work_group_size needs three positive sizes")
+            function.required_workgroup_size = sizes[0], sizes[1], sizes[2]
+        elif kind == "work_group_size_hint":
+            function.attrs[kind] = ",".join(map(str, node_integers(metadata, reference)))
+        elif kind == "vec_type_hint":
+            example, is_signed = node_items(metadata, reference)
+            function.attrs[kind] = f"{outer.types.split(example)[0]},{is_signed.rpartition(' ')[2]}"
+
+
+def _size_workgroup(function: Function) -> None:
+    limit = function.max_workgroup_size
+    if text := function.attrs.get("amdgpu-flat-work-group-size"):
+        match = re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*", text)
+        if not match:
+            raise UnsupportedError(f'"amdgpu-flat-work-group-size" must be "MIN,MAX", not {text!r}')
+        if 1 <= int(match[1]) <= int(match[2]) <= limit:  # LLVM, too, ignores a range that is not
+            function.max_workgroup_size = int(match[2])
+    if function.required_workgroup_size:
+        x, y, z = function.required_workgroup_size
+        if x * y * z > limit:
+            raise UnsupportedError(
+                f"reqd_work_group_size asks for {x * y * z} work-items; the limit is {limit}"
+            )
+        function.max_workgroup_size = x * y * z
+
+
+def read_body(outer: ModuleScope, function: Function, names: list[str], lines: list[str]) -> None:
+    scope = FunctionScope(outer, function)
+    scope.values = dict(zip(names, function.params, strict=True))
+    if lines[0].startswith(" "):  # the entry takes the first number that no parameter has
+        lines = [f"{sum(name[1:].isdigit() for name in names)}:", *lines]
+    try:
+        _read_lines(scope, lines)
+        instructions.complete_phis(scope)
+    except UnsupportedError as error:
+        error.origin = scope.line
+        raise
+    function.substitute({stand_in: scope.values[name] for name, stand_in in scope.forward.items()})
+    sort_blocks(function)
+
+
+def _read_lines(scope: FunctionScope, lines: list[str]) -> None:
+    values, remaining = scope.values, iter(lines)
+    for line in remaining:
+        if not line.startswith("  "):
+            if line and line[0] != ";":
+                scope.block = scope.label("%" + mask(line).partition(":")[0])
+                scope.function.blocks.append(scope.block)
+            continue
+        scope.line = text = line[2:]
+        if text[0] == " ":  # a debug record
+            continue
+        if text[-1] == "[":  # a switch has a line for each case
+            while not line.startswith("  ]"):
+                line = next(remaining)
+                text += line
+            scope.line += line[1:]
+        if '"' in text:
+            text = mask(text)
+        text, _, tail = text.partition(", !")
+        name = ""
+        if text[0] == "%":
+            name, _, text = text.partition(" = ")
+        op, _, text = text.partition(" ")
+        reader = _READERS.get(op)
+        if reader is None:
+            raise UnsupportedError(f"the {op} instruction is not supported")
+        value = reader(scope, op, text, tail)
+        if name and value:
+            values[name] = value

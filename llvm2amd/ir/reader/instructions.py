@@ -1,0 +1,185 @@
+"""Arithmetic, casts, aggregates and control flow.
+
+Each reader is given the opcode, the masked text after it and the metadata attachments. It emits
+what the line stands for, and returns the value that the line names.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+
+from llvm2amd.ir.cfg import jump, link
+from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Value
+from llvm2amd.ir.generic_ops import BINARY, CASTS, FLAG_NAMES
+from llvm2amd.ir.low_ops import FLOAT_PREDICATES, INT_PREDICATES
+from llvm2amd.ir.reader.attributes import node_items
+from llvm2amd.ir.reader.constants import GEP_FLAGS, make_gep
+from llvm2amd.ir.reader.scope import FunctionScope
+from llvm2amd.ir.reader.syntax import split_list
+from llvm2amd.ir.types import I1, VOID, Type, vector
+
+Reader = Callable[[FunctionScope, str, str, str], Value | None]
+
+_FLAGS = {**FLAG_NAMES, "samesign": 0}
+_PREDICATES = frozenset({*INT_PREDICATES, *FLOAT_PREDICATES, "true", "false"})
+_SIMPLE_PAIR = re.compile(r"([^,]*) ([^ ,()<>]+), ([^ ]+)")
+_SIMPLE_INCOMING = re.compile(r"\[ ([^ ]+), ([^ ]+) \]")
+_FPMATH = re.compile(r"fpmath (!\d+)")
+
+
+def strip_flags(text: str) -> tuple[int, str]:
+    flags = 0
+    while True:
+        word, _, rest = text.partition(" ")
+        if word not in _FLAGS:
+            return flags, text
+        flags, text = flags | _FLAGS[word], rest
+
+
+def accuracy(scope: FunctionScope, tail: str) -> Attributes:
+    if "fpmath" not in tail or not (match := _FPMATH.search(tail)):
+        return NO_ATTRIBUTES
+    bits = scope.outer.constants.typed(node_items(scope.outer.metadata, match[1])[0]).imm
+    return {"fpmath": struct.unpack("<f", bits.to_bytes(4, "little"))[0]}
+
+
+def _head(scope: FunctionScope, text: str) -> tuple[int, str, Type, str]:
+    """The flags, predicate and type that the text starts with, and what follows them."""
+    flags, text = strip_flags(text)
+    predicate, _, rest = text.partition(" ")
+    if predicate not in _PREDICATES:
+        predicate, rest = "", text
+    return flags, predicate, *scope.types.split(rest)
+
+
+def _binary(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    if match := _SIMPLE_PAIR.fullmatch(text):
+        head, a, b = match.groups()
+        known = scope.outer.heads.get(head)
+        if known is None:
+            known = scope.outer.heads[head] = _head(scope, head)[:3]
+        flags, predicate, type = known
+    else:
+        flags, predicate, type, rest = _head(scope, text)
+        a, b = split_list(rest)
+    values = scope.values
+    args = [values.get(a) or scope.operand(type, a), values.get(b) or scope.operand(type, b)]
+    if predicate:
+        type = vector(I1, type.count) if type.count else I1
+    attrs = accuracy(scope, tail) if tail else NO_ATTRIBUTES
+    value = Value(op, type, args, 0, flags, scope.line, predicate, attrs)
+    scope.block.insts.append(value)
+    return value
+
+
+def _cast(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    flags, text = strip_flags(text)
+    source, _, result = text.rpartition(" to ")
+    op = "ptrtoint" if op == "ptrtoaddr" else op
+    return scope.emit(Value(op, scope.types[result], [scope.typed(source)], 0, flags))
+
+
+def _typed_operands(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    flags, text = strip_flags(text)
+    args = [scope.typed(part) for part in split_list(text)]
+    type = args[1 if op == "select" else 0].type
+    return scope.emit(Value(op, type.element if op == "extractelement" else type, args, 0, flags))
+
+
+def _shuffle(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    a, b, lanes = map(scope.typed, split_list(text))
+    chosen = lanes.args or [lanes] * lanes.type.count
+    mask = tuple(-1 if lane.op == "undef" else lane.imm for lane in chosen)
+    return scope.emit(Value(op, vector(a.type.element, len(mask)), [a, b], attrs={"mask": mask}))
+
+
+def _member(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    parts = split_list(text)
+    count = 1 if op == "extractvalue" else 2
+    args, path = [scope.typed(part) for part in parts[:count]], tuple(map(int, parts[count:]))
+    type = args[0].type
+    if op == "extractvalue":
+        for index in path:
+            type = type.fields[index] if type.kind == "struct" else type.element
+    return scope.emit(Value(op, type, args, attrs={"path": path}))
+
+
+def _gep(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    flags = 0
+    word, _, rest = text.partition(" ")
+    while word in GEP_FLAGS:
+        flags, text = flags | GEP_FLAGS[word], rest
+        word, _, rest = text.partition(" ")
+    element, base, *indices = split_list(text)
+    typed = scope.typed
+    return scope.emit(make_gep(scope.types[element], typed(base), [*map(typed, indices)], flags, ""))
+
+
+def _phi(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    flags, text = strip_flags(text)
+    type, incoming = scope.types.split(text)
+    phi = Value(op, type, [], 0, flags, scope.line)
+    scope.block.phis.append(phi)
+    scope.phis.append((scope.block, phi, incoming))
+    return phi
+
+
+def complete_phis(scope: FunctionScope) -> None:
+    """Read the arguments, now that every value and edge is known."""
+    for block, phi, text in scope.phis:
+        pairs = _SIMPLE_INCOMING.findall(text)
+        if len(pairs) != text.count("[ "):
+            pairs = [part[2:-2].rpartition(", ")[::2] for part in split_list(text)]
+        incoming = {scope.blocks[label]: operand for operand, label in pairs}
+        scope.line = phi.origin
+        for pred in block.preds:
+            scope.block = pred  # a constant expression is computed there
+            phi.args.append(scope.operand(phi.type, incoming[pred]))
+
+
+def _br(scope: FunctionScope, op: str, text: str, tail: str) -> None:
+    block = scope.block
+    *condition, last = text.split("label ")
+    first = condition[1][:-2] if len(condition) == 2 else last
+    if first == last:
+        jump(block, scope.label(last))
+        block.term.origin = scope.line
+        return
+    block.term = Value("branch", VOID, [scope.typed(condition[0][:-2])], origin=scope.line)
+    link(block, scope.label(first))
+    link(block, scope.label(last))
+
+
+def _switch(scope: FunctionScope, op: str, text: str, tail: str) -> None:
+    subject, _, rest = text.partition(", label ")
+    default, _, table = rest.partition(" [")
+    value = scope.typed(subject)
+    positions, cases = {default: 0}, []
+    for case, label in re.findall(r"(i\d+ \S+), label (\S+)", table):
+        cases.append((scope.typed(case).imm, positions.setdefault(label, len(positions))))
+    scope.block.term = Value(op, VOID, [value], origin=scope.line, attrs={"cases": tuple(cases)})
+    for label in positions:
+        link(scope.block, scope.label(label))
+
+
+def _exit(scope: FunctionScope, op: str, text: str, tail: str) -> None:
+    args = [] if text in ("", "void") else [scope.typed(text)]
+    scope.block.term = Value(op, VOID, args, origin=scope.line)
+
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((*BINARY, "icmp", "fcmp"), _binary),
+    **dict.fromkeys((*CASTS, "ptrtoaddr"), _cast),
+    **dict.fromkeys(("fneg", "freeze", "select", "extractelement", "insertelement"), _typed_operands),
+    "shufflevector": _shuffle,
+    "extractvalue": _member,
+    "insertvalue": _member,
+    "getelementptr": _gep,
+    "phi": _phi,
+    "br": _br,
+    "switch": _switch,
+    "ret": _exit,
+    "unreachable": _exit,
+}

@@ -1,0 +1,198 @@
+"""The top level of a module: named types, variables, aliases, attribute groups and metadata."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.core import Function, Global, Module, UnsupportedError, Value
+from llvm2amd.ir.locations import describe
+from llvm2amd.ir.reader.attributes import function_attributes, node_integers, node_items, node_strings
+from llvm2amd.ir.reader.constants import write_constant
+from llvm2amd.ir.reader.function import read_body, read_header
+from llvm2amd.ir.reader.scope import ModuleScope
+from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
+from llvm2amd.ir.types import CONSTANT, CONSTANT32, FLAT, GLOBAL, LDS, pointer
+
+_VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant|alias|ifunc) (.*)")
+_SYMBOL = re.compile(r"@[^ (),\]]+")
+_ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
+_VARIABLE_SPACES = (FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS)
+
+
+@dataclass
+class _Outline:
+    """Lines that can be read only once all the names in the module are known."""
+
+    variables: list[str] = field(default_factory=list)
+    functions: list[tuple[str, list[str]]] = field(default_factory=list)
+
+
+def read_module(text: str) -> Module:
+    """Raises CompileError on what we do not support."""
+    scope = ModuleScope()
+    outline = _outline(scope, text.split("\n"))
+    for line in outline.variables:
+        with _placed(scope, line):
+            _declare_variable(scope, mask(line))
+    bodies = []
+    for line, body in outline.functions:
+        with _placed(scope, line):
+            if declared := _declare_function(scope, mask(line), bool(body)):
+                bodies.append((*declared, body))
+    for line in outline.variables:
+        with _placed(scope, line):
+            _initialise_variable(scope, mask(line))
+    for function, names, body in bodies:
+        with _placed(scope, "", function):
+            read_body(scope, function, names, body)
+    _keep_used(scope, outline.variables)
+    _read_named_metadata(scope)
+    return scope.module
+
+
+@contextmanager
+def _placed(scope: ModuleScope, line: str, function: Function | None = None) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        error.origin = error.origin or line
+        raise CompileError(describe(error, function, scope.module)) from None
+
+
+def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
+    outline, position = _Outline(), 0
+    while position < len(lines):
+        line = lines[position]
+        position += 1
+        if line.startswith("!"):
+            name, _, node = line.partition(" = ")
+            scope.metadata[name] = node
+        elif line.startswith("define "):
+            end = lines.index("}", position)
+            outline.functions.append((line, lines[position:end]))
+            position = end + 1
+        elif line.startswith("declare "):
+            outline.functions.append((line, []))
+        elif line.startswith("@"):
+            outline.variables.append(line)
+        elif line.startswith("%"):
+            name, _, definition = mask(line).partition(" = type ")
+            scope.types.definitions[name] = definition
+        elif line.startswith("attributes "):
+            name, _, group = line.removeprefix("attributes ").partition(" = ")
+            with _placed(scope, line):
+                scope.groups[name] = function_attributes(mask(group))
+        elif line.startswith("module asm"):
+            raise CompileError("module-level assembly is not supported")
+    return outline
+
+
+def _declare_function(scope: ModuleScope, line: str, defined: bool) -> tuple[Function, list[str]] | None:
+    match = _SYMBOL.search(line)
+    assert match
+    symbol, name = match[0], unquote(match[0][1:])
+    if name.startswith("llvm."):
+        scope.intrinsics[symbol] = line
+        return None
+    scope.constants.symbols[symbol] = Value("global", pointer(), [], name=name)
+    if not defined:  # nothing can call it, so its signature does not matter
+        scope.module.functions[name] = Function(name)
+        return None
+    function, names = read_header(scope, line)
+    scope.module.functions[name] = function
+    return function, names
+
+
+def _variable_parts(line: str) -> tuple[str, str, str, list[str]]:
+    match = _VARIABLE.fullmatch(line)
+    assert match
+    return match[1], match[2], match[3], split_list(match[4])
+
+
+def _declare_variable(scope: ModuleScope, line: str) -> None:
+    symbol, words, kind, parts = _variable_parts(line)
+    name = unquote(symbol[1:])
+    if kind == "alias":
+        scope.constants.aliases[symbol] = _aliasee(parts[1])
+        return
+    if name in ("llvm.global_ctors", "llvm.global_dtors") and not parts[0].startswith("[0 x"):
+        raise UnsupportedError("global constructors and destructors are not supported")
+    if name.startswith("llvm.") or 'section "' + b"llvm.metadata".hex() in line:
+        return
+    if kind == "ifunc" or "thread_local" in words:
+        raise UnsupportedError(f"{'ifunc' if kind == 'ifunc' else 'thread_local'} is not supported")
+    space = int(match[1]) if (match := _ADDRESS_SPACE.search(words)) else FLAT
+    if space not in _VARIABLE_SPACES:
+        raise UnsupportedError(f"variables in address space {space} are not supported")
+    type, initialiser = scope.types.split(parts[0])
+    align = next((int(part[len("align ") :]) for part in parts if part.startswith("align ")), type.align)
+    scope.constants.symbols[symbol] = Value("global", pointer(space), [], name=name)
+    scope.module.globals[name] = Global(
+        name,
+        space,
+        type.size,
+        align,
+        constant=kind == "constant" and "externally_initialized" not in words,
+        defined=bool(initialiser),
+        exported=not words.startswith(("private", "internal")),
+    )
+
+
+def _aliasee(text: str) -> str:
+    """LLVM prints no type before an aliasee that is an expression."""
+    if text.startswith("ptr "):
+        return text
+    inside = text[text.index("(") + 1 : group_end(text, 0) - 1]
+    typed = split_list(inside)[1] if text.startswith("getelementptr") else inside.rpartition(" to ")[2]
+    match = re.match(r"ptr(?: addrspace\(\d+\))?", typed)
+    assert match
+    return f"{match[0]} {text}"
+
+
+def _initialise_variable(scope: ModuleScope, line: str) -> None:
+    symbol, _, _, parts = _variable_parts(line)
+    variable = scope.module.globals.get(unquote(symbol[1:]))
+    if not variable or not variable.defined:
+        return
+    type, text = scope.types.split(parts[0])
+    if text in ("undef", "poison"):
+        return
+    if variable.space == LDS:
+        raise UnsupportedError("an LDS variable cannot have an initial value: make it undef or poison")
+    if text.startswith('c"'):
+        variable.data = bytes.fromhex(text[2:-1])
+    elif text != "zeroinitializer":
+        data = bytearray(type.size)
+        write_constant(scope.constants.parse(type, text), data, 0, variable.pointers)
+        variable.data = bytes(data) if variable.pointers or any(data) else None
+
+
+def _keep_used(scope: ModuleScope, variables: list[str]) -> None:
+    """What `llvm.used` lists must reach the code object even if nothing refers to it."""
+    module = scope.module
+    for line in variables:
+        if line.startswith(("@llvm.used ", "@llvm.compiler.used ")):
+            for symbol in _SYMBOL.findall(mask(line)):
+                name = unquote(symbol[1:])
+                if used := module.globals.get(name) or module.functions.get(name):
+                    used.exported = True
+
+
+def _read_named_metadata(scope: ModuleScope) -> None:
+    metadata, module = scope.metadata, scope.module
+    if "!llvm.module.flags" in metadata:
+        for flag in node_items(metadata, "!llvm.module.flags"):
+            if '"amdhsa_code_object_version"' in metadata[flag]:
+                module.version = int(node_items(metadata, flag)[2].rpartition(" ")[2]) // 100
+    if "!llvm.printf.fmts" in metadata:
+        with _placed(scope, "!llvm.printf.fmts"):
+            module.printf_formats = node_strings(metadata, "!llvm.printf.fmts")
+    if "!opencl.ocl.version" in metadata:
+        for node in node_items(metadata, "!opencl.ocl.version")[:1]:
+            for function in module.functions.values():
+                if function.kernel:
+                    function.attrs["opencl-version"] = ",".join(map(str, node_integers(metadata, node)))

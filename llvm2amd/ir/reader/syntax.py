@@ -1,0 +1,99 @@
+"""Splitting LLVM's text, and its types.
+
+Every line is first masked: the bytes of each quoted string are rewritten as hexadecimal digits, so
+that any comma, space or bracket that remains is syntax.
+"""
+
+from __future__ import annotations
+
+import re
+
+from llvm2amd.ir import types
+from llvm2amd.ir.core import UnsupportedError
+from llvm2amd.ir.types import Type
+
+_QUOTED = re.compile(r'"([^"]*)"')
+_ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
+_NO_NESTED_COMMA = re.compile(r"(?:[^(\[{<]++|[(\[{<][^,(\[{<>}\])]*+[>}\])])*+")
+_PUNCTUATION = re.compile(r"[(\[{<>}\]),]")
+_BRACKET = re.compile(r"[(\[{<>}\])]")
+_SIMPLE_TYPE = re.compile(r"(?:ptr addrspace\(\d+\)|<\d+ x [^>]+>|(?!target\()[^ (\[{<]+)")
+_OPENERS = "([{<"
+
+
+def unescape(text: str) -> bytes:
+    """The bytes that the inside of a quoted string stands for."""
+    return _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode())
+
+
+def mask(line: str) -> str:
+    return _QUOTED.sub(lambda m: f'"{unescape(m[1]).hex()}"', line) if '"' in line else line
+
+
+def unquote(text: str) -> str:
+    """The name or string that a masked token stands for."""
+    if not text.startswith('"'):
+        return text
+    try:
+        return bytes.fromhex(text[1:-1]).decode()
+    except UnicodeDecodeError:
+        raise UnsupportedError(f"the string {bytes.fromhex(text[1:-1])!r} is not UTF-8") from None
+
+
+def split_list(text: str) -> list[str]:
+    """Split at the commas that are outside all brackets."""
+    if _NO_NESTED_COMMA.fullmatch(text):
+        return text.split(", ") if text else []
+    parts, depth, start = [], 0, 0
+    for match in _PUNCTUATION.finditer(text):
+        if match[0] != ",":
+            depth += 1 if match[0] in _OPENERS else -1
+        elif depth == 0:
+            parts.append(text[start : match.start()])
+            start = match.end() + 1
+    return [*parts, text[start:]]
+
+
+def group_end(text: str, start: int) -> int:
+    """The position after the bracket that closes the first one at or after `start`."""
+    depth = 0
+    for match in _BRACKET.finditer(text, start):
+        depth += 1 if match[0] in _OPENERS else -1
+        if depth == 0:
+            return match.end()
+    raise UnsupportedError("unbalanced brackets")
+
+
+class TypeTable(dict[str, Type]):
+    """Types by their text, parsed when first asked for."""
+
+    def __init__(self) -> None:
+        scalars = (types.VOID, types.F16, types.BF16, types.F32, types.F64, types.pointer())
+        super().__init__({each.text: each for each in scalars})
+        self.definitions: dict[str, str] = {}  # of named structs
+
+    def __missing__(self, text: str) -> Type:
+        found = self[text] = self._parse(text)
+        return found
+
+    def split(self, text: str) -> tuple[Type, str]:
+        """The type that the text starts with, and what follows it."""
+        simple = _SIMPLE_TYPE.match(text)
+        end = simple.end() if simple else group_end(text, 0)
+        return self[text[:end]], text[end + 1 :]
+
+    def _parse(self, text: str) -> Type:
+        if text in self.definitions:
+            definition = self.definitions[text]
+            return types.struct(()) if definition == "opaque" else self[definition]
+        if match := re.fullmatch(r"i(\d+)", text):
+            return types.integer(int(match[1]))
+        if match := re.fullmatch(r"ptr addrspace\((\d+)\)", text):
+            return types.pointer(int(match[1]))
+        if match := re.fullmatch(r"([<\[])(\d+) x (.*)[>\]]", text):
+            sequence = types.vector if match[1] == "<" else types.array
+            return sequence(self[match[3]], int(match[2]))
+        if match := re.fullmatch(r"(<?)\{ ?(.*?) ?\}>?", text):
+            return types.struct(tuple(self[field] for field in split_list(match[2])), bool(match[1]))
+        shown = re.sub(r'"[0-9a-f]*"', lambda m: f'"{unquote(m[0])}"', text)
+        raise UnsupportedError(f"the type {shown} is not supported")

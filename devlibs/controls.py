@@ -30,6 +30,10 @@ class Controls(NamedTuple):
     flush_denormals: bool = False
     approximate_sqrt: bool = False
 
+    @property
+    def exact_sqrt(self) -> bool:
+        return not (self.approximate_sqrt or self.fast_math)
+
 
 def isa_version(processor: str) -> int:
     """`gfx942` is 9402, `gfx90a` is 9010 and `gfx1201` is 12001."""
@@ -39,8 +43,8 @@ def isa_version(processor: str) -> int:
     return int(digits[:-2]) * 1000 + int(digits[-2]) * 100 + int(digits[-1], 16)
 
 
-def control_constants(controls: Controls) -> dict[str, str]:
-    """The definition of each constant, by name."""
+def control_constants(controls: Controls) -> str:
+    """IR that defines every constant."""
     values = {
         "ISA_version": ("i32", controls.isa_version),
         "ABI_version": ("i32", controls.code_object_version * 100),
@@ -49,9 +53,9 @@ def control_constants(controls: Controls) -> dict[str, str]:
         "unsafe_math_opt": ("i8", controls.fast_math),
         "finite_only_opt": ("i8", controls.finite_only),
         "daz_opt": ("i8", controls.flush_denormals),
-        "correctly_rounded_sqrt32": ("i8", not (controls.approximate_sqrt or controls.fast_math)),
+        "correctly_rounded_sqrt32": ("i8", controls.exact_sqrt),
     }
-    return {
-        f"__oclc_{name}": f"@__oclc_{name} = linkonce_odr addrspace(4) constant {type_} {value:d}\n"
+    return "".join(
+        f"@__oclc_{name} = linkonce_odr hidden addrspace(4) constant {type_} {value:d}\n"
         for name, (type_, value) in values.items()
-    }
+    )

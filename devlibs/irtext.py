@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from string import ascii_lowercase
 from typing import NamedTuple
 
 # Above any number that a front end uses, and within the 32 bits that LLVM's parser allows.
 _FIRST_METADATA_NUMBER = 2_000_000_000
+
+# Ours are always inlined, into callers of any denormal mode.
+_ATTRIBUTES = 'alwaysinline convergent nounwind "denormal-fp-math"="dynamic,dynamic"'
 
 _PUNCTUATION = re.compile(r'"[^"]*"|[(\[{<)\]}>,]')
 _CALL = re.compile(
@@ -18,6 +22,21 @@ _DEFINITION = re.compile(r'^(define [^@\n]*@(?:"[^"]*"|[-\w$.]+)\()(.*)', re.MUL
 _BEFORE_ATTRIBUTES = re.compile(r"(?: \w*unnamed_addr)?(?: addrspace\(\d+\))?(?: #\d+)?")
 
 
+class Definition(NamedTuple):
+    """A function of our own. Its parameters are `%a`, `%b` and so on, and from the 27th `%p26`."""
+
+    result: str
+    parameters: Sequence[str]
+    body: str
+    declarations: str = ""  # of what the body calls, apart from intrinsics
+
+    def text(self, name: str) -> str:
+        parameters = ", ".join(
+            f"{type_} {parameter_name(index)}" for index, type_ in enumerate(self.parameters)
+        )
+        return f"{self.declarations}\ndefine {self.result} @{name}({parameters}) {_ATTRIBUTES} {{\n{self.body}\n}}\n"
+
+
 class Call(NamedTuple):
     """A direct call: `result = call prefix @callee(arguments) suffix`."""
 
@@ -26,11 +45,16 @@ class Call(NamedTuple):
     callee: str
     arguments: list[str]  # each with its type and attributes
     suffix: str
-    position: int  # in the text, which makes it a source of fresh names
+    line: str  # as it was
+    position: int  # of the line in the text
 
     def __str__(self) -> str:
         assignment = f"{self.result} = " if self.result else ""
         return f"  {assignment}call {self.prefix}@{self.callee}({', '.join(self.arguments)}){self.suffix}"
+
+
+def parameter_name(index: int) -> str:
+    return f"%{ascii_lowercase[index]}" if index < len(ascii_lowercase) else f"%p{index}"
 
 
 def split_list(text: str) -> tuple[list[str], str]:
@@ -54,9 +78,8 @@ def rewrite_calls(text: str, callees: Collection[str], rewrite: Callable[[Call],
         if match["callee"] not in callees:
             return match[0]
         arguments, suffix = split_list(match["rest"])
-        return rewrite(
-            Call(match["result"], match["prefix"], match["callee"], arguments, suffix, match.start())
-        )
+        result, prefix, callee = match.group("result", "prefix", "callee")
+        return rewrite(Call(result, prefix, callee, arguments, suffix, match[0], match.start()))
 
     return _CALL.sub(replace, text)
 

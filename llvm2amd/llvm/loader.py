@@ -53,14 +53,14 @@ def parse(text: str, name: str, context: binding.ContextRef) -> binding.ModuleRe
     try:
         return binding.parse_assembly(text, context)
     except (RuntimeError, UnicodeDecodeError) as error:
-        raise CompileError(_describe_syntax_error(_message_of(error), name)) from None
+        raise CompileError(_describe_syntax_error(message_of(error), name)) from None
 
 
 def parse_bitcode(data: bytes, name: str, context: binding.ContextRef) -> binding.ModuleRef:
     try:
         return binding.parse_bitcode(data, context)
     except (RuntimeError, UnicodeDecodeError) as error:
-        reason = _message_of(error).removeprefix("LLVM bitcode parsing error").strip()
+        reason = message_of(error).removeprefix("LLVM bitcode parsing error").strip()
     ours = binding.llvm_version_info[0]
     producer = _NEWER_BITCODE.search(reason)
     if producer and int(producer[1]) > ours:
@@ -72,7 +72,7 @@ def verify(module: binding.ModuleRef, name: str) -> None:
     try:
         module.verify()
     except (RuntimeError, UnicodeDecodeError) as error:
-        raise CompileError(f"{name}: invalid IR: {_shorten(_message_of(error))}") from None
+        raise CompileError(f"{name}: invalid IR: {_shorten(message_of(error))}") from None
 
 
 def _retarget(source: Source, machine: Machine, version: int) -> str:
@@ -111,7 +111,7 @@ def _move_allocas(printed: str) -> str:
     return _FLAT_LIFETIME.sub("", _FLAT_ALLOCA.sub(moved, printed))
 
 
-def _message_of(error: RuntimeError | UnicodeDecodeError) -> str:
+def message_of(error: RuntimeError | UnicodeDecodeError) -> str:
     """LLVM's words. llvmlite fails to decode them if they quote a name that is not UTF-8."""
     return error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
 

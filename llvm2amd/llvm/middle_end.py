@@ -37,8 +37,18 @@ def optimize(module: binding.ModuleRef, machine: Machine, level: int, afterwards
     afterwards.enter_context(passes).run(module, builder)
 
 
-def inline_and_prune(module: binding.ModuleRef, machine: Machine) -> None:
-    """Inline what is marked `alwaysinline`, and drop the internal functions that nothing calls."""
+def prune(module: binding.ModuleRef, machine: Machine) -> None:
+    """Drop the declarations and internal definitions that nothing uses."""
+    with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
+        passes.add_global_dead_code_eliminate_pass()
+        passes.run(module, builder)
+
+
+def inline_and_prune(module: binding.ModuleRef, machine: Machine, names: list[str]) -> None:
+    """Inline the functions called `names`, and those marked `alwaysinline`, without optimising anything else."""
+    for function in map(module.get_function, names):
+        if not any(b"noinline" in attributes for attributes in function.attributes):
+            function.add_function_attribute("alwaysinline")
     with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
         passes.add_always_inliner_pass()
         passes.add_global_dead_code_eliminate_pass()

@@ -1,16 +1,96 @@
-"""One job in the worker."""
+"""One job in the worker: load, link, lower what needs a library, optimise, print."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from llvmlite import binding
+
+from llvm2amd.devlibs.catalog import library_of, may_define
+from llvm2amd.devlibs.intrinsics import may_need_routing, route_intrinsics
+from llvm2amd.devlibs.irtext import add_function_attribute
+from llvm2amd.devlibs.printf import lower_printf
+from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
+from llvm2amd.llvm.libraries import LibraryLinker, link, undefined_functions
+from llvm2amd.llvm.messages import Job, Source
+
+_FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
+
+
+class NoLibrariesError(CompileError):
+    """The device libraries are not installed. That matters only if optimisation leaves a call to them."""
 
 
 class Session:
-    def __init__(self, job, context, locate, afterwards):
-        self.job, self.context, self.afterwards = job, context, afterwards
+    """Most modules are parsed once and printed once. Each step that edits text first checks that it has to."""
 
-    def run(self):
-        job = self.job
-        module = loader.load(job.sources[0], job.machine, job.controls.code_object_version, self.context)
-        self.afterwards.enter_context(module)
-        if job.opt_level:
-            middle_end.optimize(module, job.machine, job.opt_level, self.afterwards)
-        return str(module)
+    def __init__(
+        self, job: Job, context: binding.ContextRef, locate: Callable[[str], str], afterwards: ExitStack
+    ) -> None:
+        self._job = job
+        self._context = context
+        self._afterwards = afterwards
+        self._linker = LibraryLinker(job.machine, job.controls, locate)
+        self._module = afterwards.enter_context(self._load(job.sources[0]))
+
+    def run(self) -> str:
+        job = self._job
+        for source in job.sources[1:]:
+            link(self._module, self._load(source), source.name)
+        if any("__oclc_" in source.text for source in job.sources):
+            self._linker.define_controls(self._module, self._context)
+        if job.controls.flush_denormals:
+            self._replace_module(add_function_attribute(str(self._module), _FLUSH_DENORMALS))
+        self._lower_calls()
+        try:
+            self._link_libraries()
+        except NoLibrariesError:
+            if not job.opt_level:
+                raise
+            self._optimize()
+            self._link_libraries()
+        text = self._optimize()
+        # The optimiser can make a math call of its own, such as powi from pow.
+        if job.opt_level and (routed := route_intrinsics(text, approximate=True)) != text:
+            self._replace_module(routed)
+            self._link_libraries()
+            text = self._optimize()
+        return text
+
+    def _load(self, source: Source) -> binding.ModuleRef:
+        return loader.load(source, self._job.machine, self._job.controls.code_object_version, self._context)
+
+    def _replace_module(self, text: str) -> None:
+        module = loader.parse(text, f"{self._job.sources[0].name}, after lowering its calls", self._context)
+        self._module = self._afterwards.enter_context(module)
+
+    def _lower_calls(self) -> None:
+        undefined = undefined_functions(self._module)
+        if any(map(may_need_routing, undefined)):
+            self._replace_module(route_intrinsics(str(self._module), self._job.controls.fast_math))
+        if "printf" in undefined:
+            middle_end.prune(self._module, self._job.machine)
+            text, functions = lower_printf(str(self._module), self._job.runtime)
+            self._replace_module(text)
+            self._linker.define(self._module, functions, self._context)
+
+    def _link_libraries(self) -> None:
+        if not any(map(may_define, undefined_functions(self._module))):
+            return
+        middle_end.prune(self._module, self._job.machine)
+        wanted = list(filter(may_define, undefined_functions(self._module)))
+        linked = self._linker.link(self._module, wanted, self._context)
+        for name in wanted:
+            if name not in linked and library_of(name) in ("ocml", "ockl"):
+                raise CompileError(
+                    f"{name} is called, but the installed {library_of(name)}.bc does not define it"
+                )
+        if not self._job.opt_level:
+            middle_end.inline_and_prune(self._module, self._job.machine, linked)
+
+    def _optimize(self) -> str:
+        if self._job.opt_level:
+            middle_end.optimize(self._module, self._job.machine, self._job.opt_level, self._afterwards)
+        return str(self._module)

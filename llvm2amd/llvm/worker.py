@@ -13,7 +13,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.llvm import middle_end
 from llvm2amd.llvm.loader import parse_bitcode
 from llvm2amd.llvm.messages import Bitcode, Channel, Job, LocateLibraries, PipeClosedError, Refusal
-from llvm2amd.llvm.session import Session
+from llvm2amd.llvm.session import NoLibrariesError, Session
 
 MAX_MEMORY_BYTES = 900 << 20
 BASE_CPU_SECONDS = 30
@@ -41,7 +41,7 @@ def _answer(request: object, channel: Channel, afterwards: ExitStack) -> str | R
         channel.send(LocateLibraries(function))
         answer = channel.receive()
         if isinstance(answer, Refusal):
-            raise CompileError(answer.message)
+            raise NoLibrariesError(answer.message)
         return str(answer)
 
     # A context never frees its types and constants, so each request has its own.

@@ -88,7 +88,7 @@ def _simds(target: Target) -> int:
 def _workgroup_limit(target: Target, lds_bytes: int, smallest: int, largest: int) -> int:
     units = 1 if target.has("cumode") else 2
     slots = target.max_waves * _simds(target)
-    by_lds = units * target.lds_bytes // align_up(lds_bytes, target.lds_granule) if lds_bytes else slots
+    by_lds = units * target.lds_bytes // lds_bytes if lds_bytes else slots
 
     def groups(waves: int) -> int:
         by_barriers = units * _BARRIERS_PER_CU if waves > 1 else slots

@@ -31,7 +31,6 @@ KIB = 1024
 class Family(NamedTuple):
     generation: int
     lds_bytes: int  # that one workgroup can address
-    lds_granule: int
     max_waves: int  # per SIMD
     generic: str | None = None  # the generic target whose code it runs
 
@@ -45,15 +44,15 @@ class Processor(NamedTuple):
 
 
 FAMILIES = {
-    CDNA2: Family(9, 64 * KIB, 512, 8),
-    CDNA3: Family(9, 64 * KIB, 512, 8, "gfx9-4-generic"),
-    CDNA4: Family(9, 160 * KIB, 1280, 8, "gfx9-4-generic"),
-    CDNA3_GENERIC: Family(9, 64 * KIB, 512, 8, "gfx9-4-generic"),
-    RDNA2: Family(10, 64 * KIB, 512, 16, "gfx10-3-generic"),
-    RDNA3: Family(11, 64 * KIB, 512, 16, "gfx11-generic"),
-    RDNA3_5: Family(11, 64 * KIB, 512, 16, "gfx11-generic"),
-    RDNA4: Family(12, 64 * KIB, 512, 16, "gfx12-generic"),
-    CDNA5: Family(12, 320 * KIB, 2048, 16),
+    CDNA2: Family(9, 64 * KIB, 8),
+    CDNA3: Family(9, 64 * KIB, 8, "gfx9-4-generic"),
+    CDNA4: Family(9, 160 * KIB, 8, "gfx9-4-generic"),
+    CDNA3_GENERIC: Family(9, 64 * KIB, 8, "gfx9-4-generic"),
+    RDNA2: Family(10, 64 * KIB, 16, "gfx10-3-generic"),
+    RDNA3: Family(11, 64 * KIB, 16, "gfx11-generic"),
+    RDNA3_5: Family(11, 64 * KIB, 16, "gfx11-generic"),
+    RDNA4: Family(12, 64 * KIB, 16, "gfx12-generic"),
+    CDNA5: Family(12, 320 * KIB, 16),
 }
 
 PROCESSORS = {
@@ -152,7 +151,6 @@ class Target:
     vgpr_file: int = field(repr=False)  # VGPRs and AGPRs per lane, shared by the waves of a SIMD
     vgpr_granule: int = field(repr=False)
     lds_bytes: int
-    lds_granule: int = field(repr=False)
     max_waves: int  # per SIMD
     max_user_sgprs: int = field(repr=False)
     constant_bus: int = field(repr=False)  # scalar sources that a vector instruction may read
@@ -316,7 +314,6 @@ def _configure(name: str, options: dict[str, bool]) -> Target:
         vgpr_file=vgpr_file,
         vgpr_granule=vgpr_granule,
         lds_bytes=family.lds_bytes,
-        lds_granule=family.lds_granule,
         max_waves=family.max_waves,
         max_user_sgprs=32 if processor.family == CDNA5 else 16,
         constant_bus=1 if family.generation == 9 else 2,

@@ -21,13 +21,22 @@ def tool(name):
     return shutil.which(name) or missing(f"{name} is not installed")
 
 
+def _execute(name, args, input):
+    data = input.encode() if isinstance(input, str) else input or b""
+    return subprocess.run([tool(name), *map(str, args)], input=data, capture_output=True, check=False)
+
+
 def run(name, *args, input=None, check=True):
     """Run a reference tool and return its standard output."""
-    data = input.encode() if isinstance(input, str) else input or b""
-    done = subprocess.run([tool(name), *map(str, args)], input=data, capture_output=True, check=False)
+    done = _execute(name, args, input)
     if check and done.returncode:
         raise RuntimeError(f"{name} exited with {done.returncode}:\n{done.stderr.decode(errors='replace')}")
     return done.stdout
+
+
+def diagnostics(name, *args, input=None):
+    """Run a reference tool, which may fail, and return the text of its standard error."""
+    return _execute(name, args, input).stderr.decode(errors="replace")
 
 
 def rocm_file(*patterns):

@@ -6,7 +6,14 @@ import re
 from collections.abc import Iterator
 
 from llvm2amd.codeobject import placement
-from llvm2amd.codeobject.descriptor import DESCRIPTOR_SIZE, describe, layout, register_counts
+from llvm2amd.codeobject.descriptor import (
+    DESCRIPTOR_SIZE,
+    DESCRIPTOR_SUFFIX,
+    Descriptor,
+    describe,
+    layout,
+    register_counts,
+)
 from llvm2amd.codeobject.metadata import build_metadata
 from llvm2amd.codeobject.program import FunctionCode, KernelSpec, Program, Variable
 from llvm2amd.isa.printer import quote_symbol
@@ -35,7 +42,7 @@ def write_assembly(program: Program) -> str:
     for function in program.functions:
         lines += _function(function)
         if function.kernel:
-            lines += _descriptor(program, function, function.kernel)
+            lines += _descriptor(target, function, function.kernel)
     lines += _code_end(target)
     for variable in program.variables:
         lines += _variable(variable)
@@ -86,9 +93,29 @@ def _code_end(target: Target) -> list[str]:
     ]
 
 
-def _descriptor(program: Program, function: FunctionCode, kernel: KernelSpec) -> Iterator[str]:
-    target = program.target
-    descriptor = describe(target, kernel, len(function.code))
+def _descriptor(target: Target, function: FunctionCode, kernel: KernelSpec) -> Iterator[str]:
+    descriptor, symbol = describe(target, kernel, len(function.code)), quote_symbol(function.name)
+    yield from ("", _section(".rodata"))
+    if "\\" in symbol:  # .amdhsa_kernel does not undo escapes, so it would name another symbol
+        yield from _descriptor_bytes(target, function.name, descriptor)
+        return
+    yield from (_align(DESCRIPTOR_SIZE), f"\t.amdhsa_kernel {symbol}")
+    yield from (
+        f"\t\t.amdhsa_{name} {value}" for name, value in _directives(target, kernel, descriptor).items()
+    )
+    yield "\t.end_amdhsa_kernel"
+
+
+def _descriptor_bytes(target: Target, kernel: str, descriptor: Descriptor) -> Iterator[str]:
+    name, data = kernel + DESCRIPTOR_SUFFIX, descriptor.pack(target)
+    entry = layout(target)["entry_offset"][0] // 8
+    yield from _label(name, "object", DESCRIPTOR_SIZE, DESCRIPTOR_SIZE, exported=True)
+    yield from _data(data, 0, entry)
+    yield f"\t.quad {quote_symbol(kernel)}-{quote_symbol(name)}"
+    yield from _data(data, entry + 8, DESCRIPTOR_SIZE)
+
+
+def _directives(target: Target, kernel: KernelSpec, descriptor: Descriptor) -> dict[str, int]:
     vgprs, sgprs = register_counts(target, kernel)
     directives = {name: getattr(descriptor, name) for name in layout(target) if name not in _DERIVED_FIELDS}
     directives |= {"next_free_vgpr": total_vgprs(vgprs, kernel.agprs), "next_free_sgpr": sgprs}
@@ -96,10 +123,7 @@ def _descriptor(program: Program, function: FunctionCode, kernel: KernelSpec) ->
         directives["accum_offset"] = descriptor.accum_offset
     if not target.has("architected_flat_scratch"):
         directives["system_sgpr_private_segment_wavefront_offset"] = directives.pop("enable_private_segment")
-    yield from ("", _section(".rodata"), _align(DESCRIPTOR_SIZE))
-    yield f"\t.amdhsa_kernel {quote_symbol(function.name)}"
-    yield from (f"\t\t.amdhsa_{name} {value}" for name, value in directives.items())
-    yield "\t.end_amdhsa_kernel"
+    return directives
 
 
 def _variable(variable: Variable) -> Iterator[str]:
@@ -107,14 +131,14 @@ def _variable(variable: Variable) -> Iterator[str]:
     yield from _label(variable.name, "object", variable.size, variable.align, variable.exported)
     done = 0
     for offset, name, addend in sorted(variable.pointers):
-        yield from _data(variable, done, offset)
+        yield from _data(variable.data, done, offset)
         yield f"\t.quad {quote_symbol(name)}{addend:+}"
         done = offset + 8
-    yield from _data(variable, done, variable.size)
+    yield from _data(variable.data, done, variable.size)
 
 
-def _data(variable: Variable, start: int, end: int) -> Iterator[str]:
-    data = (variable.data or b"")[start:end].rstrip(b"\0")
+def _data(contents: bytes | None, start: int, end: int) -> Iterator[str]:
+    data = (contents or b"")[start:end].rstrip(b"\0")
     for offset in range(0, len(data), _BYTES_PER_LINE):
         yield "\t.byte " + ", ".join(map(str, data[offset : offset + _BYTES_PER_LINE]))
     if zeros := end - start - len(data):

@@ -167,7 +167,8 @@ def _check_header(elf: ELFFile) -> int:
 def _read_metadata(elf: ELFFile) -> _Metadata:
     segments = (segment for segment in elf.iter_segments() if isinstance(segment, NoteSegment))
     for note in (note for segment in segments for note in segment.iter_notes()):
-        if (note["n_name"], note["n_type"]) == (header.NOTE_OWNER, header.NT_AMDGPU_METADATA):
+        kind: object = note["n_type"]  # a number, for a type that pyelftools has no name for
+        if note["n_name"] == header.NOTE_OWNER and kind == header.NT_AMDGPU_METADATA:
             metadata = msgpack.unpackb(note["n_descdata"])
             if isinstance(metadata, dict):
                 return metadata

@@ -1,1 +1,64 @@
-"""An LLVM-IR to AMDGPU back end."""
+"""An LLVM-IR to AMDGPU back end.
+
+    code = llvm2amd.compile(ir, "gfx950")
+    llvm2amd.launch(code, "vadd", grid, block, [a, b, out, n])
+
+`__all__` is the public interface, which docs/api.md describes. Everything else is internal.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from llvm2amd.errors import CompileError, InternalError, LaunchError
+
+if TYPE_CHECKING:
+    from llvm2amd.api import compile
+    from llvm2amd.codeobject.result import CodeObject, KernelInfo
+    from llvm2amd.runtime.launch import launch
+    from llvm2amd.target.processors import Target
+
+__version__ = "0.1.0"
+__all__ = [
+    "CodeObject",
+    "CompileError",
+    "InternalError",
+    "KernelInfo",
+    "LaunchError",
+    "Target",
+    "compile",
+    "launch",
+    "target",
+]
+
+# Imported on first use: a compile needs no numpy, and a launch no compiler.
+_HOMES = {
+    "CodeObject": "llvm2amd.codeobject.result",
+    "KernelInfo": "llvm2amd.codeobject.result",
+    "Target": "llvm2amd.target.processors",
+    "compile": "llvm2amd.api",
+    "launch": "llvm2amd.runtime.launch",
+}
+
+# Python binds a subpackage's name when it first loads it. Load this one now, so the function below stays.
+import_module("llvm2amd.target")
+
+
+def target(name: str, features: str = "") -> Target:
+    """The record for a processor name, code name, product name or target id, such as `gfx942:xnack-`."""
+    from llvm2amd.target.processors import find_target
+
+    return find_target(name, features)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'llvm2amd' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(_HOMES[name]), name))

@@ -35,6 +35,7 @@ class Options:
     print_after: Sequence[str] = ()
     time_passes: bool = False
     verify_each: bool = False
+    reproducer: str | os.PathLike[str] | None = None
 
     # Test switches: a small register file forces the allocator's rare paths.
     max_vgprs: int | None = None

@@ -9,7 +9,7 @@ from llvmlite import binding
 from llvm2amd.devlibs.irtext import add_metadata
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import limits
-from llvm2amd.llvm.messages import Machine, Source
+from llvm2amd.llvm.messages import Job, Machine, Source
 from llvm2amd.llvm.middle_end import TRIPLE, data_layout
 
 _HEADER_LINES = 1  # that _retarget puts in front of the user's text
@@ -28,10 +28,10 @@ _FLAT_ALLOCA = re.compile(r'^  (%"[^"]*"|%\S+) = (alloca .*, align \d+)((?:, !.*
 _FLAT_LIFETIME = re.compile(r"^  (?:\w+ )?call void @llvm\.lifetime\.\w+\.p0\(.*\n", re.MULTILINE)
 
 
-def load(source: Source, machine: Machine, version: int, context: binding.ContextRef) -> binding.ModuleRef:
-    """Parse `source` for `machine` and code object `version`. The caller closes the module."""
+def load(source: Source, job: Job, context: binding.ContextRef) -> binding.ModuleRef:
+    """Parse `source` for the job's target. The caller closes the module."""
     limits.check_text(source.text, source.name)
-    text = _retarget(source, machine, version)
+    text = _retarget(source, job)
     module = parse(text, source.name, context)
     if _ANY_FLAT_ALLOCA.search(text):
         with module:
@@ -75,13 +75,15 @@ def verify(module: binding.ModuleRef, name: str) -> None:
         raise CompileError(f"{name}: invalid IR: {_shorten(message_of(error))}") from None
 
 
-def _retarget(source: Source, machine: Machine, version: int) -> str:
+def _retarget(source: Source, job: Job) -> str:
     """Edit the text, keeping its lines: the data layout has to be right while LLVM works out default alignments."""
+    machine, version = job.machine, job.controls.code_object_version
     _check_triple(source)
     text = header(machine) + _TARGET_LINE.sub("", source.text)
     text = _TARGET_ATTRIBUTE.sub(lambda match: f'"target-{match[1]}"="{getattr(machine, match[1])}"', text)
-    # Without this flag LLVM drops the debug information, which we do not use. With it, invalid IR aborts the parser.
-    text = text.replace('!"Debug Info Version"', '!"debug info dropped"')
+    if not job.keep_debug_info:
+        # Without this flag LLVM drops the debug information. With it, invalid IR aborts the parser.
+        text = text.replace('!"Debug Info Version"', '!"debug info dropped"')
     text, found = _VERSION_FLAG.subn(rf"\g<1>{version * 100}", text)
     if found:
         return text

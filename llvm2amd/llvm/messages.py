@@ -38,6 +38,7 @@ class Job(NamedTuple):
     controls: Controls
     runtime: str
     opt_level: int  # of the middle end: 0 skips it
+    keep_debug_info: bool
 
 
 class Bitcode(NamedTuple):

@@ -19,11 +19,11 @@ _DEFAULT_VERSION = 5
 _GENERIC_TARGET_VERSION = 6  # the first that can name a generic processor
 
 
-def prepare(ir: object, target: Target, options: Options) -> str:
+def prepare(ir: object, target: Target, options: Options, *, keep_debug_info: bool = False) -> str:
     """The text that the code generator reads.
 
-    It has our triple and data layout, no debug information, allocas in address space 5, the code object version as
-    a module flag, no printf, and every device library function that it calls as an internal definition.
+    It has our triple and data layout, allocas in address space 5, the code object version as a module flag,
+    no printf, and every device library function that it calls as an internal definition.
     """
     sources = (
         read_source(ir),
@@ -35,6 +35,7 @@ def prepare(ir: object, target: Target, options: Options) -> str:
         _controls(target, options, _code_object_version(sources, target, options)),
         options.runtime,
         options.opt_level if options.optimize_ir else 0,
+        keep_debug_info,
     )
     if options.transform is not None:
         linked = _run(job._replace(opt_level=0), options)

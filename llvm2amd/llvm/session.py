@@ -60,7 +60,7 @@ class Session:
         return text
 
     def _load(self, source: Source) -> binding.ModuleRef:
-        return loader.load(source, self._job.machine, self._job.controls.code_object_version, self._context)
+        return loader.load(source, self._job, self._context)
 
     def _replace_module(self, text: str) -> None:
         module = loader.parse(text, f"{self._job.sources[0].name}, after lowering its calls", self._context)

@@ -62,6 +62,10 @@ def stated_version(source: Source) -> int | None:
     return int(match[1]) // 100 if match else None
 
 
+def has_debug_info(source: Source) -> bool:
+    return "!DILocation(" in source.text
+
+
 def _is_llvmlite_module(ir: object) -> bool:
     # Whoever holds such a module has imported its class, so we need not load LLVM to ask.
     return any(

@@ -1,0 +1,144 @@
+"""`compile`: choose the target, let LLVM prepare the IR, and generate the code."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from llvm2amd.errors import CompileError, InternalError
+from llvm2amd.llvm import pool
+from llvm2amd.llvm.messages import Source
+from llvm2amd.llvm.prepare import prepare
+from llvm2amd.llvm.source import has_debug_info, read_source, stated_features, stated_processor
+from llvm2amd.options import Options
+from llvm2amd.target.processors import PROCESSORS, Target, find_target
+
+if TYPE_CHECKING:
+    from llvm2amd.codeobject.result import CodeObject
+
+FALLBACK_PROCESSOR = "gfx950"
+
+_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
+
+
+def compile(
+    ir: object, target: str | Target | None = None, *, features: str = "", **options: Any
+) -> CodeObject:
+    """Compile LLVM IR to an AMDGPU code object, or raise `CompileError`.
+
+    `ir` is IR text as str or bytes, bitcode, a Path, an `llvmlite.ir.Module` or a `ModuleRef`.
+    `target` is a name such as "gfx950"; without one, it is the IR's "target-cpu", else this machine's GPU,
+    else gfx950. `features` is a list such as "+wavefrontsize64,+cumode".
+
+    Options, with their defaults:
+        opt_level=3, optimize_ir=True, runtime="hip", code_object_version=None,
+        rocm_path=None, fast_math=False, finite_only=False, flush_denormals=False, approximate_sqrt=False,
+        link=[], transform=None, passes=[],
+        print_after=[], time_passes=False, verify_each=False, reproducer=None
+    """
+    settings = Options(**options)
+    pool.start_early()
+    source = read_source(ir)
+    return compile_source(source, choose_target(source, target, features), settings)
+
+
+def compile_source(source: Source, target: Target, options: Options) -> CodeObject:
+    """`compile`, once its arguments are settled."""
+    import llvm2amd.passes.pipeline  # noqa: F401  (the first time, this overlaps the worker's start)
+
+    text = prepare(source, target, options)
+    try:
+        return _generate(text, target, options)
+    except InternalError as error:
+        raise InternalError(f"{error}\n{_offer_reproducer(text, target, options)}") from error
+    except CompileError as error:
+        raise _with_source_line(error, source, target, options) from None
+
+
+def default_processor(source: Source) -> str | None:
+    """The processor that the IR names, else the first supported GPU in this machine."""
+    from llvm2amd.target.host import installed_processors
+
+    return stated_processor(source) or next(
+        (name for name in installed_processors() if name in PROCESSORS), None
+    )
+
+
+def choose_target(source: Source, target: str | Target | None, features: str = "") -> Target:
+    """Front ends build the wave size into the code, so the one that the IR states holds unless overridden."""
+    stated = stated_features(source)
+    wave = [feature for feature in _WAVE_SIZES if feature in stated and "wavefrontsize" not in features]
+    if len(wave) > 1:
+        raise CompileError(f"{source.name} has functions for both wave sizes, and a code object has only one")
+    if isinstance(target, Target):
+        if features:
+            raise CompileError(
+                "features= goes with a target's name; give llvm2amd.target() the features instead"
+            )
+        chosen = target
+    elif isinstance(target, str) or target is None:
+        name = target or default_processor(source) or FALLBACK_PROCESSOR
+        features = f"+cumode,{features}" if "+cumode" in stated else features
+        chosen = find_target(name, features)
+        if wave and chosen.has(f"wave{_WAVE_SIZES[wave[0]]}"):
+            chosen = find_target(name, f"{wave[0]},{features}")
+    else:
+        raise CompileError(f"target must be a name such as 'gfx950', not {target!r}")
+    if wave and _WAVE_SIZES[wave[0]] != chosen.wave_size:
+        raise CompileError(
+            f"{source.name} was made for {wave[0]}, but {chosen} has waves of {chosen.wave_size}. If the code does "
+            f'not depend on the wave size, name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
+        )
+    return chosen
+
+
+def _generate(text: str, target: Target, options: Options) -> CodeObject:
+    from llvm2amd.codeobject.result import CodeObject
+    from llvm2amd.passes.pipeline import generate
+
+    try:
+        return CodeObject(generate(text, target, options))
+    except CompileError:
+        raise
+    except Exception as error:  # The pass manager names a pass that fails; this is everything around them.
+        raise InternalError(f"internal error in llvm2amd: {error!r}") from error
+
+
+def _with_source_line(error: CompileError, source: Source, target: Target, options: Options) -> CompileError:
+    """Debug information slows every compile and serves only errors. So it is dropped, and on an error we try again."""
+    if options.transform or options.passes or not has_debug_info(source):
+        return error
+    quiet = replace(options, print_after=(), time_passes=False)
+    try:
+        text = prepare(source, target, quiet, keep_debug_info=True)
+    except CompileError:
+        return error
+    try:
+        _generate(text, target, quiet)
+    except CompileError as located:
+        return error if isinstance(located, InternalError) else located
+    return error
+
+
+def _offer_reproducer(text: str, target: Target, options: Options) -> str:
+    """Write the linked and optimised IR, which needs no library, if that was asked for. Returns what to tell the user."""
+    from llvm2amd import __version__
+    from llvm2amd.codeobject.files import write_atomically
+
+    if options.reproducer is None:
+        return "This is a fault in llvm2amd. To save a file to report it with, use reproducer=PATH or --reproducer."
+    path = os.fspath(options.reproducer)
+    flags = [
+        f"-mcpu={target.id}",
+        f"-mattr={target.llvm_features}",
+        f"-O{options.opt_level}",
+        "--no-optimize-ir",
+    ]
+    header = f"; llvm2amd {__version__} fails on this file:\n;   llvm2amd {shlex.join(flags)} FILE\n"
+    try:
+        write_atomically(path, (header + text).encode())
+    except OSError as error:
+        return f"This is a fault in llvm2amd. Could not write {path}: {error.strerror}"
+    return f"This is a fault in llvm2amd. Please report it with {path}."

@@ -1,0 +1,81 @@
+"""The `llvm2amd` command. It exits with 1 for bad input and 2 for bad usage.
+
+A command is a module of this package with `configure(parser)` and `run(arguments) -> int`, and a row in
+`COMMANDS`. Only the one that is asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from llvm2amd.errors import CompileError, LaunchError
+from llvm2amd.llvm import pool
+
+EXIT_BAD_INPUT = 1
+EXIT_INTERRUPTED = 130
+
+
+class Command(NamedTuple):
+    summary: str
+    compiles: bool = False  # If so, LLVM starts loading before anything else is imported.
+
+
+DEFAULT_COMMAND = "compile"
+COMMANDS = {
+    "compile": Command("compile LLVM IR to an AMDGPU code object (the default)", compiles=True),
+}
+
+
+class UsageError(Exception):
+    """The arguments do not fit together."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    named = words.pop(0) if words and words[0] in COMMANDS else None
+    name = named or DEFAULT_COMMAND
+    parser = _parser(named)
+    try:
+        if COMMANDS[name].compiles:
+            pool.start_early()
+        command = import_module(f"llvm2amd.cli.{name}")
+        command.configure(parser)
+        status: int = command.run(parser.parse_args(words))
+        sys.stdout.flush()
+        return status
+    except UsageError as error:
+        parser.error(str(error))
+    except BrokenPipeError:  # as from `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_BAD_INPUT
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (CompileError, LaunchError) as error:
+        return _fail(str(error))
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+def _parser(named: str | None) -> argparse.ArgumentParser:
+    if named:
+        return argparse.ArgumentParser(
+            f"llvm2amd {named}", description=COMMANDS[named].summary, allow_abbrev=False
+        )
+    commands = "".join(f"\n  {name:10}{command.summary}" for name, command in COMMANDS.items())
+    return argparse.ArgumentParser(
+        "llvm2amd",
+        usage="%(prog)s [COMMAND] [OPTION ...] FILE",
+        description=f"commands, each with its own --help:{commands}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _fail(message: str) -> int:
+    print(f"llvm2amd: error: {message}", file=sys.stderr)
+    return EXIT_BAD_INPUT

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from llvm2amd.isa.registers import Reg
+
+if TYPE_CHECKING:
+    from llvm2amd.isa.encoding import Encoding
 
 
 class Slot(NamedTuple):
@@ -16,7 +19,8 @@ class Slot(NamedTuple):
     type: str
     # In 32-bit registers; 0 where it depends on the wave size, a modifier or the address mode.
     size: int
-    # Letters: v VGPR, a AGPR, s SGPR, i inline constant, l literal, o may be `off`.
+    # Letters: v VGPR, a AGPR, s SGPR, i inline constant, l literal, o may be `off`,
+    # w 64-bit literal, h upper half of a VGPR.
     accepts: str
 
 
@@ -31,6 +35,11 @@ class Opcode:
         self.unit = unit
         self.format = "pseudo"  # sop2, vop2, vop3, vop3p, vopd, ds, global, ...
         self.number = 0
+        # e64 (VOP3 and VOP3P), e32, dpp, dpp8, e64_dpp, e64_dpp8, sdwa or dual; empty outside the VALU
+        self.form = ""
+        self.encoding: Encoding | None = None
+        self.halves: tuple[Opcode, ...] = ()  # of a VOPD pair
+        self.constant_bus = 0  # how many SGPRs and literals a VALU instruction may read
         self.defs: tuple[Slot, ...] = ()
         self.srcs: tuple[Slot, ...] = ()
         self.modifiers: frozenset[str] = frozenset()

@@ -27,7 +27,7 @@ class Reg:
         self.mask = ((1 << size) - 1) << index
 
     def __repr__(self) -> str:
-        if name := _NAMES.get((self.index, self.size)):
+        if name := SPECIAL_NAMES.get((self.index, self.size)):
             return name
         prefix, base = next(file for file in _FILES if self.index >= file[1])
         first = self.index - base
@@ -68,16 +68,26 @@ SHARED_BASE, PRIVATE_BASE = reg(235, 2), reg(237, 2)
 SCC = reg(253)
 
 _FILES = (("a", AGPR0), ("v", VGPR0), ("ttmp", 108), ("s", 0))
-_NAMES = {
+_APERTURES = {
+    230: "src_flat_scratch_base_lo",
+    235: "src_shared_base",
+    236: "src_shared_limit",
+    237: "src_private_base",
+    238: "src_private_limit",
+}
+SPECIAL_NAMES = {
     (106, 2): "vcc",
     (106, 1): "vcc_lo",
     (107, 1): "vcc_hi",
     (124, 1): "m0",
     (125, 1): "null",
+    (125, 2): "null",
     (126, 2): "exec",
     (126, 1): "exec_lo",
     (127, 1): "exec_hi",
-    (235, 2): "src_shared_base",
-    (237, 2): "src_private_base",
+    **{(index, size): name for index, name in _APERTURES.items() for size in (1, 2)},
+    (231, 1): "src_flat_scratch_base_hi",
+    (251, 1): "src_vccz",
+    (252, 1): "src_execz",
     (253, 1): "src_scc",
 }

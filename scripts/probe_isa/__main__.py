@@ -1,0 +1,162 @@
+"""Derive llvm2amd/isa/data/*.txt from llvm-mc-22 and llvm-mca-22: `python -m scripts.probe_isa [--check]`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from llvm2amd.isa.layouts import FAMILIES, SMEM_HAS_IMMEDIATE, Family
+from llvm2amd.isa.tables import DATA
+from scripts.probe_isa import meaning
+from scripts.probe_isa.discover import Found, Operand, discover, returning_text
+from scripts.probe_isa.legality import form_probe, modifier_probes, operand_probe, run_probes
+from scripts.probe_isa.llvm import disassemble, timings
+from scripts.probe_isa.names import canonical
+from scripts.probe_isa.symbols import dual_forms, symbol_rows
+
+HEADER = """\
+# Written by `python -m scripts.probe_isa`; docs/isa.md explains the columns.
+# name mnemonic unit format number fixed-bits defs srcs modifiers forms traits"""
+SHORT_FORMATS = ("vop1", "vop2", "vopc")
+LEFT_OUT = ("v_interp", "v_illegal", "ds_bvh", "v_mfma_ld_scale", "v_wmma_ld_scale")
+
+
+def _merge_short_forms(found: list[Found]) -> list[Found]:
+    """One entry per operation: the VOP3 one where there is a choice, noting the short form in it."""
+    general = {each.name: each for each in found if each.format.name not in SHORT_FORMATS}
+    for short in (each for each in found if each.format.name in SHORT_FORMATS):
+        long = general.get(short.name)
+        if long and long.operands:
+            long.forms = [f"{short.format.name}={short.number}", *short.forms, *long.forms]
+        else:
+            general[short.name] = short
+    return sorted(general.values(), key=lambda each: each.name)
+
+
+def _probe_wave64_sizes(cpu: str, found: list[Found]) -> None:
+    matrix = [each for each in found if "matrix" in each.traits]
+    answers = disassemble(
+        cpu, [each.word.to_bytes(8, "little") for each in matrix], "-mattr=+wavefrontsize64"
+    )
+    for each, answer in zip(matrix, answers, strict=True):
+        assert answer is not None, each.name
+        for operand, text in zip(each.operands, answer.text.split()[1:], strict=False):
+            first, _, last = text.strip("v[],").partition(":")
+            size = int(last or first) - int(first) + 1
+            operand.other_size = size if size != operand.size else 0
+
+
+def _probe_timings(cpu: str, found: list[Found]) -> None:
+    """llvm-mca crashes on some memory instructions, so a plain load stands for all of its format."""
+    loads = {each.format.name: each.text() for each in found if each.name.endswith("_load_b32")}
+    texts = [loads.get(each.format.name, each.text()) for each in found]
+    for each, timing in zip(found, timings(cpu, texts), strict=True):
+        if "matrix" in each.traits:
+            each.traits.append(f"passes={round(timing.resources.get('HWXDL', timing.latency))}")
+        each.traits.append(f"latency={timing.latency}")
+
+
+def _size(found: Found, operand: Operand) -> str:
+    fields = {each.field for each in found.operands}
+    if operand.type in ("mask", "imm", "label"):
+        return "0"
+    if operand.field == "vaddr" and found.format.name != "scratch" and fields & {"saddr", "rsrc"}:
+        return "0"
+    if "f8f6f4" in found.name and operand.field in ("src0", "src1"):
+        return f"{operand.size}/fmt"
+    return f"{operand.size}/{operand.other_size}" if operand.other_size else str(operand.size)
+
+
+def _operands(found: Found, defs: bool) -> list[str]:
+    """A buffer or scalar atomic returns the old value in its data registers."""
+    returns_in_place = defs and found.format.name in ("buffer", "smem") and "_atomic_" in found.name
+    chosen = (
+        found.operands[:1] if returns_in_place else [each for each in found.operands if each.is_def == defs]
+    )
+    return [f"{each.field}:{each.type}:{_size(found, each)}:{each.accepts}" for each in chosen]
+
+
+def _template(found: Found, family: Family) -> int:
+    """The instruction's bits with no operand, and every modifier at its default."""
+    layout, word = found.format, found.word
+    for operand in found.operands:
+        place = layout.fields[operand.field]
+        word &= ~place._replace(high=0, agpr=0).mask
+    if found.tail == returning_text(family) or "offen" in found.tail:
+        for key in ("offen", "th", "glc", "sc0"):
+            word &= ~layout.modifiers[key].mask if key in layout.modifiers else -1
+    if (
+        layout.name == "smem"
+        and family.generation == 9
+        and any(each.field == "soffset" for each in found.operands)
+    ):
+        word = word & ~layout.modifiers["offset"].mask | SMEM_HAS_IMMEDIATE
+    return word
+
+
+def _modifiers(found: Found) -> list[str]:
+    """In assembly order, and only the first variant of each."""
+    by_key = {each.partition("=")[0]: each for each in found.modifiers}
+    chosen: dict[str, str] = {}
+    for key, modifier in found.format.modifiers.items():
+        if key in by_key:
+            chosen.setdefault(modifier.name, by_key[key])
+    return list(chosen.values())
+
+
+def _row(found: Found, family: Family) -> str:
+    fixed = _template(found, family) ^ found.format.word(found.number)
+    tail = [f"ends={word}" for word in found.tail.split() if word in ("lds", "gds")]
+    lists = (
+        _operands(found, True),
+        _operands(found, False),
+        _modifiers(found),
+        found.forms,
+        tail + found.traits,
+    )
+    mnemonic = "=" if found.mnemonic == found.name else found.mnemonic
+    columns = [found.name, mnemonic, meaning.unit(found), found.format.name, str(found.number), f"{fixed:x}"]
+    return " ".join(columns + [",".join(items) or "-" for items in lists])
+
+
+def derive(cpu: str, found: list[Found], spelled: set[str]) -> str:
+    family = FAMILIES[cpu]
+    found = [each for each in found if not each.mnemonic.startswith(LEFT_OUT)]
+    for each in found:
+        each.name = canonical(each.mnemonic, each.tail, family.generation, spelled)
+        meaning.assign_types(each, family)
+    run_probes(
+        cpu, (form_probe(each) for each in found if each.operands and each.format.name.startswith("vop"))
+    )
+    found = _merge_short_forms(found)
+    names, duals = {each.name for each in found}, dual_forms(cpu)
+    for each in found:
+        each.traits = meaning.traits(each, family, names)
+        each.forms += duals.get(each.mnemonic, [])
+    run_probes(cpu, (operand_probe(each, i, family) for each in found for i in range(len(each.operands))))
+    run_probes(cpu, (probe for each in found for probe in modifier_probes(each)))
+    if family.generation >= 11 and not family.cdna5:
+        _probe_wave64_sizes(cpu, found)
+    _probe_timings(cpu, found)
+    symbols = symbol_rows(cpu, {each.name: _template(each, family) for each in found})
+    return "\n".join([HEADER, *symbols, *(_row(each, family) for each in found), ""])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if a table is out of date")
+    check = parser.parse_args().check
+    found = {cpu: discover(cpu) for cpu in FAMILIES}
+    spelled = {each.mnemonic for opcodes in found.values() for each in opcodes}
+    tables = {Path(DATA, f"{cpu}.txt"): derive(cpu, opcodes, spelled) for cpu, opcodes in found.items()}
+    stale = [path for path, table in tables.items() if not path.exists() or path.read_text() != table]
+    for path in stale:
+        print(f"{path.name} {'is out of date' if check else 'written'}")
+        if not check:
+            path.write_text(tables[path])
+    return int(check and bool(stale))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

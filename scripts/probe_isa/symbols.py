@@ -1,0 +1,52 @@
+"""What is learnt per instruction set rather than per opcode: dual-issue numbers and symbolic names."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from llvm2amd.isa.layouts import FAMILIES, FIRST_VGPR, formats
+from scripts.probe_isa.llvm import disassemble
+
+DUAL_MOVE = 8  # v_dual_mov_b32, which pairs with anything
+DUAL_REGISTERS = {"x.vdst": 8, "x.src0": FIRST_VGPR + 40, "y.vdst": 10, "y.src0": FIRST_VGPR + 42}
+DUAL_STAND_INS = {"v_bitop2_b32": "v_bitop3_b32"}
+
+
+def dual_forms(cpu: str) -> dict[str, list[str]]:
+    """For each mnemonic, the places in a pair that it may take: `x=3`, `y=3`, and `x3=3`, `y3=3` in VOPD3."""
+    found = defaultdict(list)
+    for name, layout in formats(FAMILIES[cpu]).items():
+        if not name.startswith("vopd"):
+            continue
+        base = sum(
+            value >> layout.fields[key].scale << layout.fields[key].shift
+            for key, value in DUAL_REGISTERS.items()
+        )
+        opy = layout.fields["opy"]
+        for half, (side, width) in enumerate((("x", layout.opcode.width), ("y", opy.width))):
+            pairs = [
+                (number, DUAL_MOVE) if side == "x" else (DUAL_MOVE, number) for number in range(1 << width)
+            ]
+            codes = [(layout.word(x) | y << opy.shift | base).to_bytes(12, "little") for x, y in pairs]
+            for number, answer in enumerate(disassemble(cpu, codes)):
+                if answer and "::" in answer.text:
+                    mnemonic = answer.text.split("::")[half].split()[0].replace("_dual", "")
+                    found[DUAL_STAND_INS.get(mnemonic, mnemonic)].append(f"{side}{name[4:]}={number}")
+    return found
+
+
+def _names(cpu: str, words: dict[int, int], prefix: str) -> str:
+    answers = disassemble(cpu, [word.to_bytes(4, "little") for word in words.values()])
+    matches = [answer and re.search(rf"\(({prefix}\w+)", answer.text) for answer in answers]
+    return ",".join(f"{match[1]}={value}" for value, match in zip(words, matches, strict=True) if match)
+
+
+def symbol_rows(cpu: str, words: dict[str, int]) -> list[str]:
+    """The names that `hwreg(...)` and `sendmsg(...)` take. `words` gives each opcode's bits."""
+    whole_register = 31 << 11
+    registers = {value: words["s_getreg_b32"] | whole_register | value for value in range(64)}
+    messages = {
+        value: words["s_sendmsg"] | value for value in range(256 if "s_sendmsg_rtn_b32" in words else 16)
+    }
+    return [f"@hwreg {_names(cpu, registers, 'HW_REG_')}", f"@sendmsg {_names(cpu, messages, 'MSG_')}"]

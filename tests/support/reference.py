@@ -17,7 +17,7 @@ TRIPLE = "amdgcn-amd-amdhsa"
 GENERIC_ALLOCA = re.compile(
     r'^(\s*)%("[^"]*"|[\w.$-]+) = (alloca (?!.*addrspace\(5\)\s*(?:,|$))[^;\n]*)', re.M
 )
-LIBRARY_CALL = re.compile(r'^declare [^@\n]*@"?(__ocml_|__ockl_|_Z)', re.M)
+LIBRARY_CALL = re.compile(r'^declare [^@\n]*@"?(__ocml_|__ockl_|_Z|printf\b)', re.M)
 ABI_VERSION = re.compile(r'"amdhsa_code_object_version", i32 (\d+)')
 
 
@@ -79,7 +79,10 @@ def _llc(ir, target, opt_level, features, filetype):
     flags = [f"-mtriple={TRIPLE}", *_processor_flags(target, features), f"-O{opt_level}"]
     text = GENERIC_ALLOCA.sub(_private_alloca, ir.decode() if isinstance(ir, bytes) else str(ir))
     module = run("opt-22", *flags[:-1], input=re.sub(r'(?m)^target datalayout = ""$', "", text).encode())
-    if prefixes := set(LIBRARY_CALL.findall(text)):
+    prefixes = set(LIBRARY_CALL.findall(text))
+    if "printf" in prefixes:  # becomes a call to ockl's __printf_alloc
+        module = run("opt-22", *flags[:-1], "-passes=amdgpu-printf-runtime-binding", input=module)
+    if prefixes:
         module = _link_libraries(module, _controls(text, target, features), opencl="_Z" in prefixes)
         module = run("opt-22", *flags[:-1], "-passes=ipsccp,function(simplifycfg),globaldce", input=module)
     module = run("opt-22", *flags, input=module)

@@ -1,0 +1,162 @@
+"""The wait counters of one wave.
+
+Data moves when an instruction issues, but its destination stays *pending* until a wait proves that
+the hardware would have delivered it, however slow the memory. Operations return in order within a
+stream, so a wait for a count of n proves all but the last n of each stream; in an unordered stream
+only a wait for zero proves anything.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.isa.registers import REGISTER_END, reg
+
+
+class Stream(NamedTuple):
+    name: str
+    ordered: bool
+
+
+LOADS = Stream("vector memory load", True)  # on gfx9 stores too
+STORES = Stream("vector memory store", True)
+LDS = Stream("LDS operation", True)
+SCALAR = Stream("scalar load", False)
+FLAT_MEMORY = Stream("flat load", False)  # gfx9 keeps flat operations in no order
+FLAT_LDS = Stream("flat load that may read LDS", False)
+ASYNC_LOADS = Stream("asynchronous load", True)
+ASYNC_STORES = Stream("asynchronous store", True)
+STREAMS = (LOADS, STORES, LDS, SCALAR, FLAT_MEMORY, FLAT_LDS, ASYNC_LOADS, ASYNC_STORES)
+
+
+class Access(NamedTuple):
+    """What a memory instruction means to the counters."""
+
+    streams: tuple[Stream, ...]
+    limit: int  # of the counter: the hardware stalls rather than exceed it
+    results: int  # the registers that it fills, as a mask
+    replayed: int  # the registers that a replay would read again, where XCNT guards them
+    overtakes: bool  # may write its registers before an earlier load of its stream does
+    latency: int
+    transfer: int  # the cycles for which it occupies its data path
+    text: str
+
+
+class Event:
+    """One execution of a memory instruction."""
+
+    __slots__ = ("access", "done", "on_arrival", "open_streams")
+
+    def __init__(self, access: Access, done: int) -> None:
+        self.access = access
+        self.done = done  # in modelled cycles
+        self.open_streams = len(access.streams)
+        self.on_arrival: Callable[[], None] | None = None
+
+
+class Counters:
+    def __init__(self) -> None:
+        # Pending registers; above REGISTER_END, those that must not be overwritten before XCNT allows.
+        self.busy = 0
+        self._queues: dict[Stream, deque[Event]] = {stream: deque() for stream in STREAMS}
+        self._untranslated: deque[Event] = deque()
+
+    def issue(self, access: Access, now: int) -> int:
+        """Start an operation. Return the time at which a full counter lets the wave go on."""
+        queue = self._queues[access.streams[0]]
+        if len(queue) >= access.limit and access.streams[0].ordered:
+            now = max(now, self.wait(access.streams[:1], access.limit - 1))
+        event = Event(access, max(now + access.latency, queue[-1].done if queue else 0) + access.transfer)
+        for stream in access.streams:
+            self._queues[stream].append(event)
+        if access.replayed:
+            self._guard(event)
+        self.busy |= access.results
+        return now
+
+    def _guard(self, event: Event) -> None:
+        waiting = self._untranslated
+        if waiting and _is_scalar(waiting[0]) != _is_scalar(event):
+            self.wait_translated(0)  # the hardware waits between scalar and vector groups
+        elif len(waiting) >= event.access.limit and not _is_scalar(event):
+            self.wait_translated(event.access.limit - 1)
+        waiting.append(event)
+        self.busy |= event.access.replayed << REGISTER_END
+
+    def when_arrived(self, stream: Stream, action: Callable[[], None]) -> None:
+        """Call `action` once the latest operation of `stream` has been waited for."""
+        self._queues[stream][-1].on_arrival = action
+
+    def wait(self, streams: Iterable[Stream], count: int) -> int:
+        """Wait until a counter is at most `count`. Return the modelled time at which it is."""
+        done = 0
+        for stream in streams:
+            queue = self._queues[stream]
+            while len(queue) > count and (stream.ordered or not count):
+                event = queue.popleft()
+                done = max(done, event.done)
+                self._retire(event)
+        if done:
+            self._recount()
+        return done
+
+    def _retire(self, event: Event) -> None:
+        event.open_streams -= 1
+        if event.on_arrival and not event.open_streams:
+            event.on_arrival()
+        if event.access.replayed and event in self._untranslated:
+            while self._untranslated.popleft() is not event:
+                pass  # addresses are translated in order
+
+    def wait_translated(self, count: int) -> None:
+        """s_wait_xcnt."""
+        waiting = self._untranslated
+        if len(waiting) > count and not (count and _is_scalar(waiting[0])):
+            while len(waiting) > count:
+                waiting.popleft()
+            self._recount()
+
+    def _recount(self) -> None:
+        results = replayed = 0
+        for queue in self._queues.values():
+            for event in queue:
+                results |= event.access.results
+        for event in self._untranslated:
+            replayed |= event.access.replayed
+        self.busy = results | replayed << REGISTER_END
+
+    def check(self, reads: int, writes: int, access: Access | None = None) -> None:
+        """Fault unless an instruction may read and write these registers now."""
+        for stream, queue in self._queues.items():
+            follows = access and access.streams == (stream,) and stream.ordered and not access.overtakes
+            for event in queue:
+                pending = event.access.results
+                if clash := pending & reads:
+                    raise _unwaited(clash, "read", stream, event)
+                if (clash := pending & writes) and not follows:
+                    raise _unwaited(clash, "overwritten", stream, event)
+        if access and access.replayed:
+            return  # it is translated after the operations that it might disturb
+        for event in self._untranslated:
+            if clash := event.access.replayed & writes:
+                raise Fault(
+                    f"{_lowest(clash)} is overwritten while `{event.access.text}` may be replayed;"
+                    " a wait on XCNT is missing"
+                )
+
+
+def _is_scalar(event: Event) -> bool:
+    return event.access.streams[0] is SCALAR
+
+
+def _lowest(registers: int) -> str:
+    return repr(reg((registers & -registers).bit_length() - 1))
+
+
+def _unwaited(clash: int, verb: str, stream: Stream, event: Event) -> Fault:
+    return Fault(
+        f"{_lowest(clash)} is {verb} before its {stream.name}, `{event.access.text}`, has been waited for"
+    )

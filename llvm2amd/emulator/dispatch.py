@@ -1,0 +1,189 @@
+"""Starts waves as the hardware does, from the kernel descriptor's bits (AMDGPUUsage, "Kernel Execution")."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from llvm2amd.codeobject.descriptor import Descriptor
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.emulator.memory import PRIVATE_APERTURE, SCRATCH_BASE, SHARED_APERTURE, AddressSpace, Region
+from llvm2amd.emulator.operands import FLAT_SCRATCH_BASE
+from llvm2amd.emulator.program import Program
+from llvm2amd.emulator.wave import DWORD, Mode, RegisterFile, Wave, Workgroup
+from llvm2amd.isa.registers import ttmp
+
+DYNAMIC_STACK_BYTES = 16 * 1024  # per lane, for recursion and calls through pointers
+_MAX_SCRATCH_BYTES = 1 << 21  # per lane; more than any processor allows
+_PRELOAD_PROLOGUE = 256  # bytes that firmware which preloads arguments skips
+_QUEUE_BYTES, _QUEUE_APERTURES = 256, 64
+_PACKET = struct.Struct("<6H5I4Q")
+_KERNEL_DISPATCH = 2
+_WAVE_ID_SHIFT = 25  # in ttmp8
+
+Size = tuple[int, int, int]
+
+
+class Shape(NamedTuple):
+    grid: Size  # in workgroups
+    block: Size
+    lds_bytes: int  # static and dynamic
+
+    @property
+    def dimensions(self) -> int:
+        return max((axis + 1 for axis in range(3) if self.grid[axis] * self.block[axis] > 1), default=1)
+
+
+def map_queue(memory: AddressSpace) -> int:
+    """The queue, of which kernels read only where the apertures are."""
+    queue = memory.allocate("the queue", _QUEUE_BYTES)
+    struct.pack_into("<2I", queue.data.data, _QUEUE_APERTURES, SHARED_APERTURE >> 32, PRIVATE_APERTURE >> 32)
+    return queue.base
+
+
+def _dwords(value: int, count: int) -> list[int]:
+    return [value >> 32 * i & DWORD for i in range(count)]
+
+
+def _initial_mode(descriptor: Descriptor) -> Mode:
+    fields = {
+        0: descriptor.float_round_mode_32,
+        2: descriptor.float_round_mode_16_64,
+        4: descriptor.float_denorm_mode_32,
+        6: descriptor.float_denorm_mode_16_64,
+        8: descriptor.dx10_clamp,
+        9: descriptor.ieee_mode,
+        23: descriptor.fp16_overflow,
+    }
+    return Mode(sum(value << shift for shift, value in fields.items()))
+
+
+def _scratch_bytes(descriptor: Descriptor) -> int:
+    if not descriptor.enable_private_segment:
+        return 0
+    size = descriptor.private_segment_fixed_size + DYNAMIC_STACK_BYTES * descriptor.uses_dynamic_stack
+    if size > _MAX_SCRATCH_BYTES:
+        raise Fault(f"the kernel asks for {size} bytes of scratch per lane, which no processor has")
+    return size + -size % 4
+
+
+class Dispatch:
+    """One launch of a kernel."""
+
+    def __init__(self, program: Program, shape: Shape, kernarg: Region, queue: int) -> None:
+        self.program = program
+        self.shape = shape
+        self._target = program.machine.target
+        self._descriptor = program.kernel.descriptor
+        self._scratch_bytes = _scratch_bytes(self._descriptor)
+        self._wave_count = -(-math.prod(shape.block) // self._target.wave_size)
+        self._user_sgprs = self._user_data(kernarg, queue)
+        self._spare_files: list[RegisterFile] = []
+        self._started = 0
+
+    def _packet(self, kernarg: Region) -> int:
+        grid, block, lds_bytes = self.shape
+        items = (groups * size for groups, size in zip(grid, block, strict=True))
+        descriptor = self.program.base + self.program.kernel.descriptor_address
+        fields = (_KERNEL_DISPATCH, self.shape.dimensions, *block, 0, *items, self._scratch_bytes, lds_bytes)
+        data = np.frombuffer(_PACKET.pack(*fields, descriptor, kernarg.base, 0, 0), np.uint8)
+        return self.program.memory.map("the dispatch packet", data, len(data)).base
+
+    def _scratch_resource(self) -> int:
+        """Swizzled in dwords, with the lane's number for an index."""
+        index_stride = 3 if self._target.wave_size == 64 else 2
+        return SCRATCH_BASE | 1 << 63 | DWORD << 64 | index_stride << 117 | 1 << 119 | 2 << 124
+
+    def _user_data(self, kernarg: Region, queue: int) -> list[int]:
+        descriptor = self._descriptor
+        first, count = (
+            descriptor.user_sgpr_kernarg_preload_offset,
+            descriptor.user_sgpr_kernarg_preload_length,
+        )
+        if 4 * (first + count) > kernarg.size:
+            raise Fault("the kernel descriptor preloads more than the argument segment holds")
+        preloaded = int.from_bytes(kernarg.data[4 * first : 4 * (first + count)].tobytes(), "little")
+        rows = (
+            (descriptor.user_sgpr_private_segment_buffer * 4, self._scratch_resource()),
+            (descriptor.user_sgpr_dispatch_ptr * 2, self._packet(kernarg)),
+            (descriptor.user_sgpr_queue_ptr * 2, queue),
+            (descriptor.user_sgpr_kernarg_segment_ptr * 2, kernarg.base),
+            (descriptor.user_sgpr_dispatch_id * 2, 0),
+            (descriptor.user_sgpr_flat_scratch_init * 2, SCRATCH_BASE),
+            (descriptor.user_sgpr_private_segment_size, self._scratch_bytes),
+            (count, preloaded),
+        )
+        values = [dword for size, value in rows for dword in _dwords(value, size)]
+        if len(values) > descriptor.user_sgpr_count:
+            raise Fault(f"the kernel descriptor enables {len(values)} user SGPRs, more than it counts")
+        return values
+
+    def start(self, position: Size) -> Workgroup:
+        group = Workgroup(position, self.shape.lds_bytes)
+        for _ in range(self._wave_count):
+            group.waves.append(self._start_wave(group))
+        return group
+
+    def recycle(self, wave: Wave) -> None:
+        """Keep an ended wave's register file, with the views of it that have been made."""
+        self._spare_files.append(wave.v)
+
+    def _start_wave(self, group: Workgroup) -> Wave:
+        machine, descriptor = self.program.machine, self._descriptor
+        if not self._spare_files:
+            self._spare_files.append(RegisterFile(machine.wave_size, machine.vgprs + machine.agprs))
+        wave = Wave(self.program, group, self._spare_files.pop(), self._started, self._scratch_bytes)
+        self._started += 1
+        skipped = _PRELOAD_PROLOGUE if descriptor.user_sgpr_kernarg_preload_length else 0
+        wave.pc = self.program.base + self.program.kernel.entry + skipped
+        wave.set_mode(_initial_mode(descriptor))
+        self._set_scratch(wave)
+        self._set_sgprs(wave)
+        self._set_workitem_ids(wave)
+        return wave
+
+    def _set_scratch(self, wave: Wave) -> None:
+        # Never at offset zero, so that a prologue which forgets to add the wave's offset faults.
+        wave.scratch_base = SCRATCH_BASE + (wave.index + 1) * max(wave.scratch.size, 4 * wave.size)
+        if self._target.has("architected_flat_scratch"):
+            wave.flat_scratch = wave.scratch_base
+        if self._target.has("global_scratch"):
+            base = PRIVATE_APERTURE | wave.scratch_base // wave.size
+            wave.s[FLAT_SCRATCH_BASE : FLAT_SCRATCH_BASE + 2] = _dwords(base, 2)
+
+    def _set_sgprs(self, wave: Wave) -> None:
+        descriptor, has = self._descriptor, self._target.has
+        x, y, z = wave.group.position
+        wants_y, wants_z = descriptor.system_sgpr_workgroup_id_y, descriptor.system_sgpr_workgroup_id_z
+        wave.s[: len(self._user_sgprs)] = self._user_sgprs
+        rows = [
+            (descriptor.system_sgpr_workgroup_info, (wave.index == 0) << 31 | self._wave_count),
+            (
+                descriptor.enable_private_segment and not has("architected_flat_scratch"),
+                wave.scratch_base - SCRATCH_BASE,
+            ),
+        ]
+        if has("architected_sgprs"):
+            wave.s[ttmp(8).index], wave.s[ttmp(9).index] = wave.index << _WAVE_ID_SHIFT, x
+            if wants_y or wants_z:
+                wave.s[ttmp(7).index] = y | z * wants_z << 16
+        else:
+            rows[:0] = [(descriptor.system_sgpr_workgroup_id_x, x), (wants_y, y), (wants_z, z)]
+        system = [value for enabled, value in rows if enabled]
+        wave.s[descriptor.user_sgpr_count : descriptor.user_sgpr_count + len(system)] = system
+
+    def _set_workitem_ids(self, wave: Wave) -> None:
+        width, height, _ = self.shape.block
+        flat = np.arange(
+            wave.index * wave.size, min((wave.index + 1) * wave.size, math.prod(self.shape.block))
+        )
+        ids = [flat % width, flat // width % height, flat // (width * height)]
+        del ids[self._descriptor.system_vgpr_workitem_id + 1 :]
+        if self._target.has("packed_tid"):
+            ids = [np.sum([value << 10 * axis for axis, value in enumerate(ids)], axis=0)]
+        for column, value in enumerate(ids):
+            wave.v.dwords[: len(flat), column] = value
+        wave.set_exec_mask((1 << len(flat)) - 1)

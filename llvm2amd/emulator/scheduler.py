@@ -1,0 +1,116 @@
+"""Runs the waves of a dispatch, always in the same order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from llvm2amd.emulator.dispatch import Dispatch, Size
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.emulator.wave import Wave, Workgroup
+from llvm2amd.errors import LaunchError
+
+_TURN = 20_000  # instructions, after which a wave that may be spinning lets the others run
+_MAX_RESIDENT_WORKGROUPS = 32
+
+
+class Totals(NamedTuple):
+    instructions: int
+    cycles: int
+    opcodes: dict[str, int]
+
+
+def run(dispatch: Dispatch, max_instructions: int) -> Totals:
+    with np.errstate(all="ignore"):  # lanes overflow and divide by zero as a matter of course
+        cycles = _Scheduler(dispatch, max_instructions).run()
+    program = dispatch.program
+    return Totals(program.instructions_executed(), cycles, dict(program.opcodes_executed()))
+
+
+def _positions(grid: Size) -> Iterator[Size]:
+    return ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
+
+
+class _Scheduler:
+    """One workgroup runs at a time. More are let in only while some wave seems to be waiting for them."""
+
+    def __init__(self, dispatch: Dispatch, max_instructions: int) -> None:
+        self._dispatch = dispatch
+        self._limit = self._allowance = max_instructions
+        self._cycles = 0
+        self._spinning = False
+
+    def run(self) -> int:
+        waiting = _positions(self._dispatch.shape.grid)
+        resident: list[Workgroup] = []
+        while True:
+            room = not resident or (self._spinning and len(resident) < _MAX_RESIDENT_WORKGROUPS)
+            if room and (position := next(waiting, None)):
+                resident.append(self._dispatch.start(position))
+            if not resident:
+                return self._cycles
+            self._spinning = False
+            for group in resident:
+                self._run_round(group)
+            resident = [group for group in resident if group.waves]
+
+    def _run_round(self, group: Workgroup) -> None:
+        runnable = [wave for wave in group.waves if wave.pass_barrier()]
+        if not runnable:
+            wave = group.waves[0]
+            raise _error(
+                wave, wave.pc - 4, Fault("barrier deadlock: every wave waits, but not all have signalled")
+            )
+        for wave in runnable:
+            self._allowance -= _run_wave(wave, min(_TURN, self._allowance + 1))
+            if self._allowance < 0:
+                raise _error(wave, wave.pc, Fault(f"the launch ran past max_instructions={self._limit}"))
+            if wave.ended:
+                self._cycles += wave.clock
+                self._dispatch.recycle(wave)
+            elif not wave.at_barrier:
+                self._spinning = True
+
+
+def _run_wave(wave: Wave, turn: int) -> int:
+    """Run until the wave yields or has used its turn. Return the instructions that it used."""
+    counters, ready, used, pc = wave.counters, wave.ready, 0, wave.pc
+    try:
+        while used < turn:
+            pc = wave.pc
+            step = wave.steps[pc]
+            if counters.busy & step.conflicts:
+                counters.check(step.reads, step.writes, step.access)
+            wave.pc = step.next_pc
+            step.count += 1
+            used += step.counted
+
+            now = wave.clock
+            for unit in step.inputs:
+                if ready[unit] > now:
+                    now = ready[unit]
+            if step.access:
+                now = counters.issue(step.access, now)
+            elif step.pipe:
+                ready[step.pipe] = now + step.pipe_cycles
+            for unit in step.outputs:
+                ready[unit] = now + step.latency
+            wave.clock = now + step.issue
+
+            if step.run(wave):
+                break
+    except Fault as fault:
+        raise _error(wave, pc, fault) from None
+    return used
+
+
+def _error(wave: Wave, pc: int, fault: Fault) -> LaunchError:
+    first_active = int(wave.lanes[0]) if wave.exec else 0
+    lane = first_active if fault.lane is None else fault.lane
+    return LaunchError(
+        f"kernel {wave.program.kernel.name}: {fault}\n"
+        f"  {wave.program.place(pc)}\n"
+        f"  workgroup {wave.group.position}, wave {wave.index}, lane {lane}"
+    )

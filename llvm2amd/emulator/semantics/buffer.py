@@ -1,0 +1,145 @@
+"""Buffer instructions. What a resource's bounds exclude reads as zero and is not written."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.emulator.memory import SCRATCH_BASE, Span
+from llvm2amd.emulator.numbers import Array
+from llvm2amd.emulator.operands import scalar_reader
+from llvm2amd.emulator.semantics.vector_memory import (
+    ATOMIC,
+    CACHE_BITS,
+    ELEMENT,
+    direct_load,
+    memory_atomic,
+    operand,
+)
+from llvm2amd.emulator.site import Action, Site, semantics
+from llvm2amd.emulator.transfers import Locator, data_reader, element_of, load, scratch_spans, store
+from llvm2amd.emulator.wave import DWORD, Wave
+from llvm2amd.target.processors import Target
+
+_STRUCTURED, _BY_INDEX, _UNLESS_EMPTY, _RAW = range(4)  # RDNA's OOB_SELECT
+_WITHIN_STRIDE = 1  # gfx1250's
+
+
+class Resource(NamedTuple):
+    base: int
+    stride: int
+    records: int
+    swizzle: int  # the size of an element, or zero
+    index_stride: int
+    add_lane: bool
+    bounds: int
+
+
+@lru_cache(maxsize=256)
+def decode_resource(target: Target, bits: int) -> Resource:
+    def field(low: int, width: int) -> int:
+        return bits >> low & (1 << width) - 1
+
+    if target.has("global_scratch"):
+        stride = field(108, 14) * (1, 4, 8, 32)[field(122, 2)]
+        return Resource(field(0, 57), stride, field(57, 45), 16 * field(124, 1), 32, False, field(125, 1))
+    swizzle = (0, 4, 8, 16)[field(62, 2)] if target.generation >= 11 else 4 * field(63, 1)
+    stride = field(48, 14) * ((1, 4, 8, 32)[field(114, 2)] if target.generation >= 12 else 1)
+    return Resource(
+        field(0, 48), stride, field(64, 32), swizzle, 8 << field(117, 2), bool(field(119, 1)), field(124, 2)
+    )
+
+
+def _in_bounds(site: Site, buffer: Resource, index: Array, offset: Array, scalar: int, size: int) -> Array:
+    """By the "Range Checking" section of each manual."""
+    everywhere, in_record = offset == offset, offset + size <= buffer.stride
+    if site.target.has("global_scratch"):
+        inside = index * buffer.stride + scalar + offset + size <= buffer.records
+        in_record = scalar + offset + size <= buffer.stride
+        return (
+            everywhere
+            if buffer.swizzle
+            else inside & in_record
+            if buffer.bounds == _WITHIN_STRIDE
+            else inside
+        )
+    if site.generation == 9:
+        if buffer.add_lane:
+            return everywhere
+        return index < buffer.records if site.mod("idxen") and buffer.stride else offset < buffer.records
+    if buffer.bounds == _STRUCTURED or (buffer.bounds == _RAW and buffer.swizzle and buffer.stride):
+        return (index < buffer.records) & in_record
+    if buffer.bounds == _RAW:
+        return offset + size <= buffer.records - scalar
+    return index < buffer.records if buffer.bounds == _BY_INDEX else everywhere & (buffer.records > 0)
+
+
+def _addresses(site: Site, buffer: Resource, index: Array, offset: Array, scalar: int) -> Array:
+    if not buffer.swizzle:
+        return buffer.base + scalar + index * buffer.stride + offset
+    if site.target.has("global_scratch"):
+        offset, scalar = offset + scalar, 0
+    (block, row), (element, byte) = divmod(index, buffer.index_stride), divmod(offset, buffer.swizzle)
+    within = (block * buffer.stride + element * buffer.swizzle) * buffer.index_stride + row * buffer.swizzle
+    addresses: Array = buffer.base + scalar + within + byte
+    return addresses
+
+
+def _locator(site: Site, size: int) -> Locator:
+    site.ignore(*CACHE_BITS)
+    has_index, has_offset, immediate = site.mod("idxen"), site.mod("offen"), site.mod("offset")
+    key = site.rows(operand(site, "vaddr")) if has_index or has_offset else None
+    resource, read_scalar = scalar_reader(operand(site, "rsrc")), scalar_reader(operand(site, "soffset"))
+    piece = size if "_atomic_" in site.name else min(size, 4)  # what is in or out of bounds as one
+    wrap = -1 if site.target.has("global_scratch") else DWORD
+
+    def locate(wave: Wave) -> list[Span]:
+        buffer, scalar, lanes = decode_resource(site.target, resource(wave)), read_scalar(wave), wave.lanes
+        vector = wave.v[key][lanes].astype(np.int64) if key else np.zeros((len(lanes), 1), np.int64)
+        index, offset = vector[:, 0] * has_index, vector[:, -1] * has_offset + immediate & wrap
+        if buffer.add_lane:
+            if buffer.base >> 32 == SCRATCH_BASE >> 32:
+                return _private_spans(wave, buffer, scalar, offset, size)
+            index += lanes
+        last = _in_bounds(site, buffer, index, offset + (size - piece), scalar, piece)
+        if not buffer.swizzle and np.count_nonzero(last) == len(lanes):
+            return wave.memory.spans(lanes, _addresses(site, buffer, index, offset, scalar), size)
+        spans = []
+        for start in range(0, size, piece):
+            inside = _in_bounds(site, buffer, index, offset + start, scalar, piece)
+            addresses = _addresses(site, buffer, index, offset + start, scalar)
+            spans += wave.memory.spans(lanes[inside], addresses[inside], piece, start)
+        return spans
+
+    return locate
+
+
+def _private_spans(wave: Wave, buffer: Resource, scalar: int, offset: Array, size: int) -> list[Span]:
+    if (buffer.swizzle, buffer.index_stride, buffer.stride) != (4, wave.size, 0):
+        raise Fault("the scratch resource has been changed so that lanes would overlap")
+    return scratch_spans(wave, buffer.base + scalar, wave.lanes, offset, size)
+
+
+@semantics(f"buffer_load_{ELEMENT}")
+def _load(site: Site) -> Action:
+    element = element_of(site.name)
+    return load(site, element, _locator(site, element.size))
+
+
+@semantics(f"buffer_store_{ELEMENT}")
+def _store(site: Site) -> Action:
+    size, _, half = element_of(site.name)
+    return store(data_reader(site, site.srcs[0], size, half), _locator(site, size))
+
+
+@semantics(f"buffer_{ATOMIC}")
+def _atomic(site: Site) -> Action:
+    return memory_atomic(site, _locator)
+
+
+@semantics(f"buffer_load_lds_{ELEMENT}")
+def _load_into_lds(site: Site) -> Action:
+    return direct_load(site, _locator)

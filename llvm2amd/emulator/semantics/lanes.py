@@ -1,0 +1,153 @@
+"""Vector instructions that move data between lanes, or between registers chosen at run time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from llvm2amd.emulator.dpp import ROW, Shuffle
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.emulator.numbers import KINDS, Array
+from llvm2amd.emulator.operands import dword_reader, dword_writer, lane_reader, scalar_reader, scalar_writer
+from llvm2amd.emulator.site import Action, Site, semantics
+from llvm2amd.emulator.wave import DWORD, Wave
+from llvm2amd.isa.instruction import Operand
+from llvm2amd.isa.registers import M0, VGPR0
+
+
+@semantics("v_readfirstlane_b32")
+def _read_first_lane(site: Site) -> Action:
+    read, write = dword_reader(site, site.srcs[0]), scalar_writer(site, site.defs[0])
+    return lambda wave: write(wave, int(read(wave)[wave.lanes[0] if wave.exec else 0]))
+
+
+@semantics("v_readlane_b32")
+def _read_lane(site: Site) -> Action:
+    read, lane = dword_reader(site, site.srcs[0]), scalar_reader(site.srcs[1])
+    write = scalar_writer(site, site.defs[0])
+    return lambda wave: write(wave, int(read(wave)[lane(wave) % wave.size]))
+
+
+@semantics("v_writelane_b32")
+def _write_lane(site: Site) -> Action:
+    value, lane, key = scalar_reader(site.srcs[0]), scalar_reader(site.srcs[1]), site.rows(site.defs[0])
+
+    def run(wave: Wave) -> None:
+        wave.v[key][lane(wave) % wave.size] = value(wave) & DWORD
+
+    return run
+
+
+@semantics("v_permlanex?16(_var)?_b32")
+def _permute_rows(site: Site) -> Action:
+    lane = np.arange(site.wave_size, dtype=np.uint64)
+    rows = (lane ^ ROW * ("x16" in site.name)) // ROW * ROW
+    # Without the true modifiers, the assembler spells these two as op_sel.
+    fetch_inactive = bool(site.mod("op_sel") & 1 | site.mod("fi"))
+    zero_invalid = bool(site.mod("op_sel") & 2 | site.mod("bound_ctrl"))
+    read, key = dword_reader(site, site.srcs[0]), site.rows(site.defs[0])
+    selectors = [dword_reader(site, operand) for operand in site.srcs[1:3]]
+
+    def run(wave: Wave) -> None:
+        choice = selectors[0](wave)
+        if "_var" not in site.name:
+            choice = (selectors[1](wave).astype(np.uint64) << 32 | choice) >> 4 * (lane % ROW)
+        shuffle = Shuffle((rows | choice % ROW).astype(np.intp), wave.flags, fetch_inactive, zero_invalid)
+        np.copyto(wave.v[key][:, 0], shuffle.read(wave, read(wave)), where=shuffle.written(wave))
+
+    return run
+
+
+@semantics("v_permlane64_b32")
+def _swap_halves(site: Site) -> Action:
+    if site.wave_size == 32:
+        return lambda wave: None
+    read, write = dword_reader(site, site.srcs[0]), dword_writer(site, site.defs[0])
+    return lambda wave: write(wave, np.roll(read(wave), 32))
+
+
+_GROUP_PERMUTES: dict[str, Callable[[Array, int, int], Array]] = {
+    "bcast": lambda lane, amount, width: lane - lane % width + amount % width,
+    "up": lambda lane, amount, width: np.where(lane % width >= amount, lane - amount, lane),
+    "down": lambda lane, amount, width: np.where(lane % width + amount < width, lane + amount, lane),
+    "xor": lambda lane, amount, width: np.where(
+        lane ^ amount < lane - lane % width + width, lane ^ amount, lane
+    ),
+}
+
+
+@semantics(f"v_permlane_({'|'.join(_GROUP_PERMUTES)})_b32")
+def _permute_groups(site: Site) -> Action:
+    sources, lane = _GROUP_PERMUTES[site.name.split("_")[2]], np.arange(site.wave_size)
+    read, write = dword_reader(site, site.srcs[0]), dword_writer(site, site.defs[0])
+    amount, read_width = scalar_reader(site.srcs[1]), scalar_reader(site.srcs[2])
+
+    def run(wave: Wave) -> None:
+        width = read_width(wave)
+        if width.bit_count() != 1 or width > wave.size:
+            raise Fault(f"a group of {width} lanes does not divide the wave")
+        write(wave, read(wave)[sources(lane, amount(wave), width)])
+
+    return run
+
+
+@semantics("v_permlane(16|32)_swap_b32")
+def _swap_rows(site: Site) -> Action:
+    """Exchange the odd rows of the first register with the even rows of the second."""
+    width, lane = 16 if "16" in site.name else 32, np.arange(site.wave_size)
+    odd, partners = lane & width != 0, np.broadcast_to(lane ^ width, lane.shape)
+    first, second = dword_reader(site, site.defs[0]), dword_reader(site, site.srcs[-1])
+    # gfx950 always fetches inactive lanes unless told otherwise in the long encoding.
+    site.ignore("fi", "bound_ctrl")
+
+    def run(wave: Wave) -> None:
+        a, b = first(wave), second(wave)
+        to_first, to_second = b[partners], a[partners]
+        np.copyto(a, to_first, where=odd & wave.flags)
+        np.copyto(b, to_second, where=~odd & wave.flags)
+
+    return run
+
+
+@semantics("v_swap_b(16|32)")
+def _swap(site: Site) -> Action:
+    kind = KINDS[f"u{site.name[-2:]}"]
+    first, second = lane_reader(site, site.defs[0], kind), lane_reader(site, site.srcs[-1], kind)
+    return lambda wave: _exchange(wave, first(wave), second(wave))
+
+
+def _exchange(wave: Wave, first: Array, second: Array) -> None:
+    saved = first.copy()
+    np.copyto(first, second, where=wave.active)
+    np.copyto(second, saved, where=wave.active)
+
+
+def _indexed(site: Site, base: Operand, shift: int, mask: int, write: bool) -> Callable[[Wave], Array]:
+    """The VGPR that a field of M0 picks. The limits and the waits can be checked only now."""
+    position, limit = site.position(base), site.machine.vgprs
+
+    def view(wave: Wave) -> Array:
+        column = position + (wave.s[M0.index] >> shift & mask)
+        if column >= limit:
+            raise Fault(f"M0 selects v{column}, but the kernel descriptor allows {limit} VGPRs")
+        if wave.counters.busy:
+            register = 1 << VGPR0 + column
+            wave.counters.check(0 if write else register, register if write else 0)
+        return wave.v.dwords[:, column]
+
+    return view
+
+
+@semantics("v_movrel(s|d|sd|sd_2)_b32", "v_swaprel_b32")
+def _move_relative(site: Site) -> Action:
+    two_fields = site.name in ("v_movrelsd_2_b32", "v_swaprel_b32")
+    mask = 0x3FF if two_fields else DWORD
+    if site.name == "v_movreld_b32":
+        source = dword_reader(site, site.srcs[-1])
+    else:
+        source = _indexed(site, site.srcs[-1], 0, mask, False)
+    target = _indexed(site, site.defs[0], 16 * two_fields, 0 if site.name == "v_movrels_b32" else mask, True)
+    if site.name == "v_swaprel_b32":
+        return lambda wave: _exchange(wave, target(wave), source(wave))
+    return lambda wave: np.copyto(target(wave), source(wave), where=wave.active)

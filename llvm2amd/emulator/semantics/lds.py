@@ -1,0 +1,149 @@
+"""Instructions of the local data share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from llvm2amd.emulator.atomics import OPERATION_NAMES, atomic_size
+from llvm2amd.emulator.dpp import quad_sources
+from llvm2amd.emulator.memory import Span, gather, scatter
+from llvm2amd.emulator.numbers import Array
+from llvm2amd.emulator.operands import Reader, dword_reader, dword_writer, write_rows
+from llvm2amd.emulator.site import Action, Site, semantics
+from llvm2amd.emulator.transfers import Locator, atomic, data_reader, element_of, lds_spans, load, store
+from llvm2amd.emulator.wave import DWORD, Wave
+from llvm2amd.isa.instruction import Operand
+from llvm2amd.isa.registers import M0
+
+_ELEMENT = r"[uib]\d+(_d16(_hi)?)?"
+_M0_ADDRESS = 0xFFFF
+
+
+def locator(site: Site, size: int) -> Locator:
+    """Where each active lane's `size` bytes lie; for a 2addr instruction, twice that."""
+    if "_2addr_" in site.name:
+        stride = size * (64 if "stride64" in site.name else 1)
+        offsets = [site.mod("offset0") * stride, site.mod("offset1") * stride]
+    else:
+        offsets = [site.mod("offset")]
+    read = _by_lane_number if "_addtid_" in site.name else dword_reader(site, site.srcs[0])
+
+    def locate(wave: Wave) -> list[Span]:
+        base, spans = read(wave)[wave.lanes], []
+        for index, offset in enumerate(offsets):
+            spans += lds_spans(wave, wave.lanes, (base + offset).astype(np.int64), size, index * size)
+        return spans
+
+    return locate
+
+
+def _by_lane_number(wave: Wave) -> Array:
+    return (wave.s[M0.index] & _M0_ADDRESS) + 4 * np.arange(wave.size)
+
+
+def _data(site: Site, operands: list[Operand], size: int, half: int | None = None) -> Reader:
+    readers = [data_reader(site, operand, size, half) for operand in operands]
+    if len(readers) == 1:
+        return readers[0]
+    return lambda wave: np.concatenate([read(wave) for read in readers], axis=1)
+
+
+@semantics(f"ds_load_(addtid_|2addr_(stride64_)?)?{_ELEMENT}")
+def _load(site: Site) -> Action:
+    element = element_of(site.name)
+    whole = element._replace(size=2 * element.size) if "_2addr_" in site.name else element
+    return load(site, whole, locator(site, element.size))
+
+
+@semantics(f"ds_store_(addtid_|2addr_(stride64_)?)?{_ELEMENT}")
+def _store(site: Site) -> Action:
+    size, _, half = element_of(site.name)
+    return store(_data(site, site.srcs["_addtid_" not in site.name :], size, half), locator(site, size))
+
+
+@semantics(rf"ds_({OPERATION_NAMES})(_num)?(_rtn)?_b?[buif]\d+")
+def _atomic(site: Site) -> Action:
+    name, size = site.name.removeprefix("ds_").replace("_rtn", ""), atomic_size(site.name)
+    return atomic(site, name, size, _data(site, site.srcs[1:], size), locator(site, size))
+
+
+@semantics("ds_storexchg_2addr_(stride64_)?rtn_b(32|64)")
+def _exchange_two(site: Site) -> Action:
+    size = atomic_size(site.name)
+    read, locate, key = _data(site, site.srcs[1:], size), locator(site, size), site.rows(site.defs[0], "u1")
+
+    def run(wave: Wave) -> None:
+        new, old, spans = read(wave), np.zeros((wave.size, 2 * size), np.uint8), locate(wave)
+        for index in range(len(wave.lanes)):
+            own = [
+                span._replace(lanes=span.lanes[index : index + 1], offsets=span.offsets[index : index + 1])
+                for span in spans
+            ]
+            old |= gather(own, wave.size, 2 * size)
+            scatter(own, new, wave.tag)
+        write_rows(wave, wave.v[key], old)
+
+    return run
+
+
+@semantics("ds_(append|consume)")
+def _count_lanes(site: Site) -> Action:
+    offset, step, write = (
+        site.mod("offset"),
+        1 if site.name == "ds_append" else -1,
+        dword_writer(site, site.defs[0]),
+    )
+
+    def run(wave: Wave) -> None:
+        address = np.array([(wave.s[M0.index] & _M0_ADDRESS) + offset])
+        for span in lds_spans(wave, wave.lanes[:1], address, 4):
+            counter = span.region.window(4)[address[0]].view(np.uint32)
+            write(wave, counter)
+            counter += step * len(wave.lanes) & DWORD
+
+    return run
+
+
+@semantics("ds_b?permute(_fi)?_b32")
+def _permute(site: Site) -> Action:
+    width = 32 if site.generation in (10, 11) else site.wave_size  # they permute each half of a wave64 apart
+    halves, offset = np.arange(site.wave_size) & -width, site.mod("offset")
+    address, data = (dword_reader(site, source) for source in site.srcs)
+    write = dword_writer(site, site.defs[0])
+
+    def partners(wave: Wave) -> Array:
+        lanes: Array = halves | (address(wave) + offset >> 2) % width
+        return lanes
+
+    def push(wave: Wave) -> None:
+        received = np.zeros(wave.size, np.uint32)
+        received[partners(wave)[wave.lanes]] = data(wave)[wave.lanes]
+        write(wave, received)
+
+    if site.name == "ds_permute_b32":
+        return push
+    if "_fi_" in site.name:
+        return lambda wave: write(wave, data(wave)[partners(wave)])
+    return lambda wave: write(wave, (data(wave) * wave.flags)[partners(wave)])
+
+
+def _swizzle_sources(pattern: int, lane: Array) -> Array:
+    column, mask = lane % 32, pattern & 31
+    if pattern >= 0xE000:  # FFT
+        reversed_bits = sum((column >> bit & 1) << 4 - bit for bit in range(5))
+        sources = reversed_bits >> mask.bit_count() | column & mask
+    elif pattern >= 0xC000:  # rotate
+        amount = (pattern >> 5 & 31) * (-1 if pattern >> 10 & 1 else 1)
+        sources = column & mask | column + amount & ~mask
+    elif pattern >= 0x8000:
+        sources = quad_sources(pattern, column)
+    else:
+        sources = (column & mask | pattern >> 5 & 31) ^ pattern >> 10
+    return lane & 32 | sources % 32
+
+
+@semantics("ds_swizzle_b32")
+def _swizzle(site: Site) -> Action:
+    sources = _swizzle_sources(site.mod("offset"), np.arange(site.wave_size))
+    data, write = dword_reader(site, site.srcs[0]), dword_writer(site, site.defs[0])
+    return lambda wave: write(wave, (data(wave) * wave.flags)[sources])

@@ -1,0 +1,339 @@
+"""What is known of each integer in low IR: a signed range, and the bits that are zero.
+
+Facts are found on demand and remembered. They rest on flags and on `attrs["range"]`, so they say
+nothing of a poison value, and must be forgotten when a flag is dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvm2amd.ir.core import NSW, Function, Value, signed
+from llvm2amd.ir.types import I64
+
+# (least, greatest, mask of the bits that are zero). A plain tuple, because thousands are made.
+Facts = tuple[int, int, int]
+
+MASK32 = (1 << 32) - 1
+INT32_MIN, INT32_MAX = -(1 << 31), (1 << 31) - 1
+_MAX_DEPTH = 24
+_WIDEST_WAVE = 64
+
+
+def unknown(width: int) -> Facts:
+    return -(1 << width - 1), (1 << width - 1) - 1, 0
+
+
+def trailing_zeros(zeros: int) -> int:
+    """How many of the lowest bits a mask of zero bits covers."""
+    return (~zeros & zeros + 1).bit_length() - 1
+
+
+def unsigned_range(facts: Facts, width: int) -> tuple[int, int]:
+    low, high, zeros = facts
+    if low >= 0:
+        return low, high
+    return (low + (1 << width), high + (1 << width)) if high < 0 else (0, ~zeros & (1 << width) - 1)
+
+
+def extension(value: Value) -> tuple[str, Value] | None:
+    """("zext", x) or ("sext", x), if the i64 value is that extension of x."""
+    if value.op != "collect" or value.type is not I64:
+        return None
+    low, high = value.args
+    if high.op == "const":
+        return ("zext", low) if high.imm == 0 else None
+    if high.op == "ashr.i32" and high.args[0] is low and high.args[1].op == "const":
+        return ("sext", low) if high.args[1].imm == 31 else None
+    return None
+
+
+def _settle(low: int, high: int, zeros: int, width: int) -> Facts:
+    """Give up a range that wraps, then let the range and the zeros sharpen each other."""
+    sign = 1 << width - 1
+    mask = sign + sign - 1
+    zeros &= mask
+    if low < -sign or high >= sign or low > high:
+        low, high = -sign, sign - 1
+    if zeros & sign:
+        if low < 0:
+            low = 0
+        if high < low or high > mask ^ zeros:
+            high = max(low, mask ^ zeros)
+    if low >= 0:
+        zeros |= mask >> high.bit_length() << high.bit_length()
+    return low, high, zeros
+
+
+class KnownBits:
+    def __init__(self, function: Function) -> None:
+        self._facts: dict[Value, Facts] = {}
+        self._depth = 0
+        # Only their attributes speak for these: following their arguments would go round in circles.
+        self._loop_phis = {
+            phi
+            for block in function.blocks
+            if block.phis and any(pred.index >= block.index for pred in block.preds)
+            for phi in block.phis
+        }
+
+    def of(self, value: Value) -> Facts:
+        """The facts of an i32 or i64."""
+        facts = self._facts.get(value)
+        if facts is not None:
+            return facts
+        width = value.type.bits
+        transfer = _TRANSFERS.get(value.op)
+        if transfer is None or value in self._loop_phis:
+            facts = unknown(width)
+        elif self._depth > _MAX_DEPTH and value.args:
+            return unknown(width)
+        else:
+            self._depth += 1
+            facts = _settle(*transfer(value, self), width)
+            self._depth -= 1
+        if value.attrs:
+            facts = _with_attributes(value, facts)
+        self._facts[value] = facts
+        return facts
+
+    def add_loop_phi(self, phi: Value) -> None:
+        self._loop_phis.add(phi)
+
+    def inherit(self, value: Value, original: Value) -> None:
+        """Say of a new value, whose operation means nothing here, what holds of the one it replaces."""
+        self._facts[value] = self.of(original)
+
+    def forget(self, value: Value) -> None:
+        """Drop whatever was concluded from this value."""
+        if value in self._facts:
+            self._facts.clear()
+
+    def ones(self, value: Value) -> int:
+        """The bits that may be set."""
+        return self.of(value)[2] ^ (1 << value.type.bits) - 1
+
+    def non_negative(self, value: Value) -> bool:
+        return self.of(value)[0] >= 0
+
+    def fits_unsigned(self, value: Value, bits: int) -> bool:
+        low, high, _ = self.of(value)
+        return low >= 0 and high >> bits == 0
+
+    def fits_signed(self, value: Value, bits: int) -> bool:
+        low, high, _ = self.of(value)
+        return -(1 << bits - 1) <= low and high < 1 << bits - 1
+
+
+def _with_attributes(value: Value, facts: Facts) -> Facts:
+    low, high, zeros = facts
+    width = value.type.bits
+    if promised := value.attrs.get("range"):
+        mask = (1 << width) - 1
+        first, last = signed(promised[0] & mask, width), signed(promised[1] - 1 & mask, width)
+        if first <= last:
+            low, high = max(low, first), min(high, last)
+    return _settle(low, high, zeros | value.attrs.get("align", 1) - 1, width)
+
+
+Transfer = Callable[[Value, KnownBits], Facts]
+_TRANSFERS: dict[str, Transfer] = {}
+
+
+def _transfer(names: str) -> Callable[[Transfer], Transfer]:
+    def register(function: Transfer) -> Transfer:
+        _TRANSFERS.update(dict.fromkeys(names.split(), function))
+        return function
+
+    return register
+
+
+def _arithmetic(value: Value, low: int, high: int, zeros: int) -> Facts:
+    if value.flags & NSW:
+        least, greatest, _ = unknown(value.type.bits)
+        return max(low, least), min(high, greatest), zeros
+    return low, high, zeros
+
+
+def _only_zeros(value: Value, zeros: int) -> Facts:
+    low, high, _ = unknown(value.type.bits)
+    return low, high, zeros
+
+
+def _constant_shift(value: Value) -> int | None:
+    amount = value.args[1]
+    return amount.imm % value.type.bits if amount.op == "const" else None
+
+
+@_transfer("const")
+def _constant(value: Value, known: KnownBits) -> Facts:
+    number = signed(value.imm, value.type.bits)
+    return number, number, ~value.imm
+
+
+@_transfer("add.i32 add.i64")
+def _add(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    # A bit of the sum is zero where it is zero in both, and the largest sum carries nothing into it.
+    carries = (~a_zeros + ~b_zeros) ^ a_zeros ^ b_zeros
+    return _arithmetic(value, a_low + b_low, a_high + b_high, a_zeros & b_zeros & ~carries)
+
+
+@_transfer("sub.i32 sub.i64")
+def _subtract(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    return _arithmetic(value, a_low - b_high, a_high - b_low, (1 << trailing_zeros(a_zeros & b_zeros)) - 1)
+
+
+@_transfer("mul.i32 mul.i64 umul24.i32 smul24.i32")
+def _multiply(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    corners = a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high
+    zeros = (1 << trailing_zeros(a_zeros) + trailing_zeros(b_zeros)) - 1
+    return _arithmetic(value, min(corners), max(corners), zeros)
+
+
+@_transfer("umulh.i32")
+def _multiply_high(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high), (b_low, b_high) = (unsigned_range(known.of(arg), 32) for arg in value.args)
+    return a_low * b_low >> 32, a_high * b_high >> 32, 0
+
+
+@_transfer("and.i32")
+def _and(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    if a_low < 0 and b_low < 0:
+        return INT32_MIN, INT32_MAX, a_zeros | b_zeros
+    return 0, min(a_high if a_low >= 0 else INT32_MAX, b_high if b_low >= 0 else INT32_MAX), a_zeros | b_zeros
+
+
+@_transfer("or.i32 xor.i32")
+def _or(value: Value, known: KnownBits) -> Facts:
+    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    if a_low < 0 or b_low < 0:
+        return INT32_MIN, INT32_MAX, a_zeros & b_zeros
+    return (
+        max(a_low, b_low) if value.op == "or.i32" else 0,
+        min(a_high + b_high, INT32_MAX),
+        a_zeros & b_zeros,
+    )
+
+
+@_transfer("shl.i32 shl.i64")
+def _shift_left(value: Value, known: KnownBits) -> Facts:
+    low, high, zeros = known.of(value.args[0])
+    amount = _constant_shift(value)
+    if amount is None:
+        return _only_zeros(value, (1 << trailing_zeros(zeros)) - 1)
+    return _arithmetic(value, low << amount, high << amount, ~(~zeros << amount))
+
+
+@_transfer("lshr.i32 lshr.i64")
+def _shift_right(value: Value, known: KnownBits) -> Facts:
+    width = value.type.bits
+    facts = known.of(value.args[0])
+    low, high = unsigned_range(facts, width)
+    amount = _constant_shift(value)
+    if amount is None:
+        return 0, high, 0
+    return low >> amount, high >> amount, (facts[2] | -1 << width) >> amount
+
+
+@_transfer("ashr.i32 ashr.i64")
+def _shift_right_signed(value: Value, known: KnownBits) -> Facts:
+    low, high, zeros = known.of(value.args[0])
+    amount = _constant_shift(value)
+    if amount is None:
+        return min(low, 0), max(high, 0), 0
+    return low >> amount, high >> amount, zeros >> amount
+
+
+@_transfer("smin.i32 smax.i32")
+def _signed_extreme(value: Value, known: KnownBits) -> Facts:
+    pick = min if value.op == "smin.i32" else max
+    a, b = known.of(value.args[0]), known.of(value.args[1])
+    return pick(a[0], b[0]), pick(a[1], b[1]), a[2] & b[2]
+
+
+@_transfer("umin.i32 umax.i32")
+def _unsigned_extreme(value: Value, known: KnownBits) -> Facts:
+    pick = min if value.op == "umin.i32" else max
+    a, b = known.of(value.args[0]), known.of(value.args[1])
+    (a_low, a_high), (b_low, b_high) = unsigned_range(a, 32), unsigned_range(b, 32)
+    return pick(a_low, b_low), pick(a_high, b_high), a[2] & b[2]
+
+
+@_transfer("abs.i32")
+def _absolute(value: Value, known: KnownBits) -> Facts:
+    low, high, _ = known.of(value.args[0])
+    return 0, max(-low, high), 0
+
+
+@_transfer("popcount.i32")
+def _population(value: Value, known: KnownBits) -> Facts:
+    return 0, 32, 0
+
+
+@_transfer("clz.i32 ctz.i32")
+def _bit_position(value: Value, known: KnownBits) -> Facts:
+    return -1, 31, 0
+
+
+@_transfer("ubfe.i32")
+def _field(value: Value, known: KnownBits) -> Facts:
+    source, offset, width = value.args
+    return 0, (1 << width.imm) - 1, known.of(source)[2] >> offset.imm
+
+
+@_transfer("sbfe.i32")
+def _signed_field(value: Value, known: KnownBits) -> Facts:
+    return unknown(max(value.args[2].imm, 1))
+
+
+@_transfer("select phi keep")
+def _either(value: Value, known: KnownBits) -> Facts:
+    lows, highs, all_zeros = zip(*map(known.of, value.args[value.op == "select" :]), strict=True)
+    zeros = -1
+    for each in all_zeros:
+        zeros &= each
+    return min(lows), max(highs), zeros
+
+
+@_transfer("collect")
+def _pair(value: Value, known: KnownBits) -> Facts:
+    bottom = known.of(value.args[0])
+    extended = extension(value)
+    if extended and extended[0] == "sext":
+        return bottom
+    low, high = unsigned_range(bottom, 32)
+    top = known.of(value.args[1])
+    return (top[0] << 32) + low, (top[1] << 32) + high, top[2] << 32 | bottom[2]
+
+
+@_transfer("extract")
+def _half(value: Value, known: KnownBits) -> Facts:
+    if value.args[0].type is not I64:
+        return unknown(32)
+    low, high, zeros = known.of(value.args[0])
+    shift = 32 * value.imm
+    return low >> shift, high >> shift, zeros >> shift
+
+
+@_transfer("load")
+def _loaded(value: Value, known: KnownBits) -> Facts:
+    access = value.access
+    if access is None or access.size >= 4 or "second" in value.attrs:
+        return unknown(value.type.bits)
+    return unknown(8 * access.size) if access.signed else (0, (1 << 8 * access.size) - 1, 0)
+
+
+@_transfer("frame stack_alloc")
+def _stack_address(value: Value, known: KnownBits) -> Facts:
+    return 0, INT32_MAX >> 1, 0
+
+
+@_transfer("v_mbcnt_lo_u32_b32 v_mbcnt_hi_u32_b32")
+def _lanes_below(value: Value, known: KnownBits) -> Facts:
+    low, high, _ = known.of(value.args[1])
+    # The upper half of a wave has 32 lanes below it in the low mask, and at most 31 in the high.
+    return low, high + _WIDEST_WAVE // 2 - (value.op == "v_mbcnt_hi_u32_b32"), 0

@@ -1,0 +1,248 @@
+"""Rewrites addresses as a uniform base, a 32-bit index and a constant, and lets them advance in loops.
+
+Needs normalised control flow and uniformity. Accesses whose addresses differ by constants form a
+family, which computes the address of its first member only. Leaves the old arithmetic dead.
+
+    loop:  %a = %p + 4 * zext(%tid) + 256 * zext(%i) + 8       loop:  %b = phi %p, %b + 256
+           load %a, 0                                     ->          load %b, (%tid << 2), 8
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from llvm2amd.ir.core import INBOUNDS, Block, Function, Value, const, signed
+from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I32, LDS, PRIVATE
+from llvm2amd.passes.analysis.dominators import dominators
+from llvm2amd.passes.analysis.known_bits import MASK32, KnownBits
+from llvm2amd.passes.analysis.loops import Loop, loops
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.linear import Policy, Sum, Terms, diverges, terms_range
+from llvm2amd.passes.optimize.recurrences import LoopView
+from llvm2amd.passes.optimize.rewriter import Rewriter, constant_operand, i32
+from llvm2amd.passes.optimize.sums import SumBuilder
+
+ACCESSES = ("load", "store", "atomic")
+_OFFSET_KINDS = {GLOBAL: "global", CONSTANT: "global", FLAT: "flat", LDS: "ds", PRIVATE: "scratch"}
+# What the builder may come to make again, and so should find.
+_REUSABLE = frozenset(
+    {"collect", "extract", "ashr.i32", "lshr.i32", "and.i32"}
+    | {f"{name}.i{width}" for name in ("add", "sub", "mul", "shl") for width in (32, 64)}
+)
+
+
+@dataclass(eq=False)
+class Family:
+    """The first member dominates the others, so what its flags promise holds at all of them."""
+
+    view: LoopView
+    block: Block
+    kind: str  # of offset
+    address: Value  # of the first member, before its constant
+    offsets: dict[Value, int] = field(default_factory=dict)  # of each member, from `address`
+    base: Terms = field(default_factory=dict)
+    index: Terms = field(default_factory=dict)
+    constant: int = 0  # address = base + index + constant
+
+
+def optimize_addresses(function: Function, context: Context) -> bool:
+    nest = context.analysis(loops, function)
+    builder = _AccessRewriter(function, context, nest)
+    families = _find_families(function, context, builder.promised)
+    if not families:
+        return False
+    by_view: dict[LoopView, list[Family]] = {}
+    for family in families:
+        _choose_terms(family, builder.promised)
+        by_view.setdefault(family.view, []).append(family)
+    for members in by_view.values():
+        _widen_indices(members, builder.promised, context)
+    builder.families = {next(iter(family.offsets)): family for family in families}
+    builder.run()
+    sweep(function)
+    return True
+
+
+def offset_kind(access: Value) -> str | None:
+    """The name under which the target knows the offsets of this access."""
+    kind = _OFFSET_KINDS.get(access.access.space) if access.access else None
+    if kind == "global" and access.op == "load" and not access.divergent and access.access:
+        return "smem" if access.access.invariant or access.access.space == CONSTANT else kind
+    return kind
+
+
+def _everything(value: Value, widening: str, scale: int) -> bool:
+    return True
+
+
+def _find_families(function: Function, context: Context, known: KnownBits) -> list[Family]:
+    nest, dominates = context.analysis(loops, function), context.analysis(dominators, function).dominates
+    home = {
+        value: block for block in function.blocks if nest.innermost[block.index] for value in block.values()
+    }
+    views: dict[Loop | None, LoopView] = {loop: LoopView(loop, home, known) for loop in (None, *nest.all)}
+    shapes: dict[tuple[Value, LoopView], tuple[Hashable, int]] = {}
+    latest: dict[Hashable, tuple[Family, int]] = {}
+    families = []
+    for block in function.blocks:
+        view = views[nest.innermost[block.index]]
+        for value in block.insts:
+            if value.op not in ACCESSES or value.args[1] is not i32(0) or not (kind := offset_kind(value)):
+                continue
+            address, offset = value.args[0], value.imm
+            if added := constant_operand(address, f"add.{address.type.text}"):
+                address, offset = address.args[0], offset + signed(added, address.type.bits)
+            if (address, view) not in shapes:
+                whole = view.expander.expand(address, "", _everything)
+                shapes[address, view] = frozenset(whole.terms.items()), whole.constant
+            shape, constant = shapes[address, view]
+            found = latest.get((shape, view, kind))
+            if found is None or not dominates(found[0].block, block):
+                found = latest[shape, view, kind] = Family(view, block, kind, address), constant
+                families.append(found[0])
+            found[0].offsets[value] = offset + constant - found[1]
+    return families
+
+
+def _fits_index(terms: Terms, known: KnownBits) -> bool:
+    low, high = terms_range(terms, known)
+    return high - low <= MASK32
+
+
+def _divergent_part(total: Sum) -> Terms:
+    return {product: scale for product, scale in total.terms.items() if diverges(product)}
+
+
+def _choose_terms(family: Family, known: KnownBits) -> None:
+    """Take the first way of writing the address that has a 32-bit index, or else the least invasive."""
+    view = family.view
+
+    def pointer_sums(value: Value, widening: str, scale: int) -> bool:
+        return not widening and scale == 1
+
+    def pointer_sums_and_varying(value: Value, widening: str, scale: int) -> bool:
+        return view.varies(value) or pointer_sums(value, widening, scale)
+
+    def unshared_sums(value: Value, widening: str, scale: int) -> bool:
+        return pointer_sums(value, widening, scale) and (value.uses <= 1 or view.varies(value))
+
+    def varying(value: Value, widening: str, scale: int) -> bool:
+        return view.varies(value)
+
+    def written(opens: Policy) -> Sum | None:
+        total = view.expander.expand(family.address, "", opens)
+        return view.by_iteration(total, opens) if advancing else total
+
+    advancing = view.varies(family.address)
+    plain = written(varying) if advancing else None
+    advancing = plain is not None
+    if family.kind in ("global", "smem"):
+        for policy in (pointer_sums_and_varying, _everything) if advancing else (pointer_sums,):
+            total = written(policy)
+            if total and _fits_index(index := _divergent_part(total), known):
+                family.base = {
+                    product: scale for product, scale in total.terms.items() if product not in index
+                }
+                family.index, family.constant = index, total.constant
+                return
+    total = plain or view.expander.expand(family.address, "", unshared_sums)
+    family.base, family.constant = total.terms, total.constant
+
+
+def _widen_indices(families: list[Family], known: KnownBits, context: Context) -> None:
+    """Move small uniform terms from base to index, where that saves 64-bit additions."""
+    view = families[0].view
+
+    def moves(terms: Terms) -> bool:
+        return any(atom is view.iteration or view.varies(atom[0]) for product in terms for atom in product)
+
+    widened = {}
+    for family in families:
+        if family.kind in ("global", "smem") and not any(map(diverges, family.base)):
+            index = dict(family.index)
+            for product, scale in sorted(family.base.items(), key=lambda term: not moves(dict([term]))):
+                if _fits_index({**index, product: scale}, known):
+                    index[product] = scale
+            base = {product: scale for product, scale in family.base.items() if product not in index}
+            if base and len(index) > len(family.index) and not (moves(base) and moves(index)):
+                widened[family] = base, index
+    # Each distinct base costs a 64-bit addition, and each distinct index a 32-bit one.
+    wide_cost = 1 if "s_add_nc_u64" in context.isa else 2
+    for varying in (False, True):
+        chosen = {family: parts for family, parts in widened.items() if moves(parts[1]) == varying}
+        bases = {frozenset(family.base.items()) for family in chosen}
+        indices = {frozenset(index.items()) for _, index in chosen.values()}
+        if len(indices) <= (wide_cost + (not varying)) * len(bases):
+            for family, (base, index) in chosen.items():
+                family.base, family.index = base, index
+
+
+def _windows(offsets: list[int], least: int, greatest: int) -> dict[int, int]:
+    """For each offset, what to add to the base so that the rest fits the instruction."""
+    shifts, shift = {}, None
+    for offset in sorted(offsets):
+        if least <= offset <= greatest and shift is None:
+            shifts[offset] = 0
+            continue
+        if shift is None or offset - shift > greatest:
+            shift = offset - least
+        shifts[offset] = shift
+    return shifts
+
+
+class _AccessRewriter(SumBuilder):
+    families: dict[Value, Family]  # by first member
+
+    def visit(self, value: Value) -> Value:
+        if value.op in _REUSABLE:
+            return Rewriter.place(self, value)
+        if value in self.families:
+            self._compute(self.families[value])
+        if value in self._places:
+            self._address(value, *self._places[value])
+        return self.append(value)
+
+    def run(self) -> None:
+        # For each access: base, index, the most that may be added to the index, shift, offset.
+        self._places: dict[Value, tuple[Value, Value, int, int, int]] = {}
+        super().run()
+
+    def _compute(self, family: Family) -> None:
+        type, width = family.address.type, family.address.type.bits
+        low, high = terms_range(family.index, self.promised)
+        bias = -low if low < 0 or high > MASK32 else 0
+        offsets = {
+            member: signed((offset + family.constant - bias) % (1 << width), width)
+            for member, offset in family.offsets.items()
+        }
+        shifts = self._shifts(family, offsets)
+        common = min(shifts.values(), key=abs)
+        room = MASK32 - high - bias if family.index else 0
+        into_index = common if 0 < common <= room else 0
+        base = self.evaluate(Sum(family.base, common - into_index), type, family.view)
+        index = self.evaluate(Sum(family.index, bias + into_index), I32, family.view)
+        for member, offset in offsets.items():
+            shift = shifts[offset]
+            self._places[member] = base, index, room - into_index, shift - common, offset - shift
+
+    def _shifts(self, family: Family, offsets: dict[Value, int]) -> dict[int, int]:
+        least, greatest = self.context.target.offset_range(family.kind)
+        if family.kind not in ("flat", "scratch") or (
+            family.kind == "scratch" and terms_range(family.base, self.promised)[0] >= 0
+        ):
+            return _windows(list(offsets.values()), 0 if family.kind == "scratch" else least, greatest)
+        # The hardware judges these by the base alone, so that must itself be a good address.
+        first, anchor = next(iter(offsets.items()))
+        added = constant_operand(first.args[0], f"add.{first.args[0].type.text}")
+        if added and added <= greatest and first.args[0].flags & INBOUNDS:
+            anchor -= added
+        return {each: anchor if 0 <= each - anchor <= greatest else each for each in offsets.values()}
+
+    def _address(self, access: Value, base: Value, index: Value, room: int, shift: int, offset: int) -> None:
+        if 0 < shift <= room:
+            index = self.add(index, i32(shift))
+        elif shift:
+            base = self.add(base, const(base.type, shift))
+        access.args, access.imm = [base, index, *access.args[2:]], offset

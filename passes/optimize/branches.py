@@ -1,0 +1,130 @@
+"""Removes decided branches, turns tiny branches into selects and joins blocks that always run together.
+
+Needs low IR before its control flow is normalised.
+
+    branch %c, then, join                       %y = add.i32 %x, 1
+    then:  %y = add.i32 %x, 1           ->      %z = select %c, %y, %x
+    join:  %z = phi %y, %x
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir import cfg
+from llvm2amd.ir.core import Block, Function, Value, const
+from llvm2amd.ir.low_ops import is_pure
+from llvm2amd.ir.types import I32, I64, VOID
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.costs import instructions
+from llvm2amd.passes.optimize.simplify import simplify
+
+# About what it takes to switch EXEC for one arm and back, and the copies for the phis.
+_SPECULATED_PER_ARM = 4
+
+
+def simplify_branches(function: Function, context: Context) -> bool:
+    if len(function.blocks) == 1:
+        return False
+    decided = [block for block in function.blocks if _take_decided_branch(block)]
+    if decided:
+        cfg.sort_blocks(function)
+    replaced: dict[Value, Value] = {}
+    changed = bool(decided)
+    for block in reversed(function.blocks):
+        changed |= _flatten(block)
+    for block in function.blocks:
+        changed |= _absorb_successors(block, replaced)
+    if changed:
+        cfg.sort_blocks(function)
+        function.substitute(replaced)
+    if decided:
+        context.invalidate()
+        simplify(function, context)
+    return changed
+
+
+def _end_with_jump(block: Block, target: Block) -> None:
+    block.term, block.succs = Value("jump", VOID, []), [target]
+
+
+def _take_decided_branch(block: Block) -> bool:
+    """Also lets a branch on a negation exchange its successors instead."""
+    if block.term.op != "branch":
+        return False
+    condition = block.term.args[0]
+    if condition.op == "not.i1":
+        block.term.args = [condition.args[0]]
+        block.succs.reverse()
+    if condition.op not in ("const", "undef"):
+        return False
+    taken, other = block.succs if condition.imm else reversed(block.succs)
+    cfg.drop_predecessor(other, block)
+    _end_with_jump(block, taken)
+    return True
+
+
+def _is_small_arm(block: Block) -> bool:
+    return (
+        len(block.preds) == len(block.succs) == 1
+        and not block.phis
+        and len(block.insts) <= 4 * _SPECULATED_PER_ARM
+        and all(is_pure(value.op) for value in block.insts)
+    )
+
+
+def _select(condition: Value, if_true: Value, if_false: Value, made: list[Value]) -> Value:
+    if if_true is if_false or if_false.op == "undef":
+        return if_true
+    if if_true.op == "undef":
+        return if_false
+    if if_true.type is I64:
+        halves = [_select(condition, _half(if_true, i, made), _half(if_false, i, made), made) for i in (0, 1)]
+        made.append(Value("collect", I64, halves, origin=condition.origin))
+    else:
+        made.append(Value("select", if_true.type, [condition, if_true, if_false], origin=condition.origin))
+    return made[-1]
+
+
+def _half(value: Value, index: int, made: list[Value]) -> Value:
+    if value.op == "collect":
+        return value.args[index]
+    if value.op == "const":
+        return const(I32, value.imm >> 32 * index)
+    made.append(Value("extract", I32, [value], index, origin=value.origin))
+    return made[-1]
+
+
+def _flatten(block: Block) -> bool:
+    if block.term.op != "branch":
+        return False
+    ends = [succ.succs[0] if _is_small_arm(succ) else succ for succ in block.succs]
+    join = ends[0]
+    if join is not ends[1] or join.index <= block.index:
+        return False
+    arms = [succ for succ in block.succs if succ is not join]
+    positions = [join.preds.index(block if succ is join else succ) for succ in block.succs]
+    made = [value for arm in arms for value in arm.insts]
+    condition = block.term.args[0]
+    merged = [_select(condition, phi.args[positions[0]], phi.args[positions[1]], made) for phi in join.phis]
+    if sum(map(instructions, made)) > _SPECULATED_PER_ARM * len(arms):
+        return False
+    block.insts += made
+    for phi, value in zip(join.phis, merged, strict=True):
+        phi.args[positions[0]] = value
+    dropped = join.preds[positions[1]]
+    cfg.drop_predecessor(join, dropped)
+    join.preds[positions[0] - (positions[1] < positions[0])] = block
+    for arm in arms:
+        arm.succs = []
+    _end_with_jump(block, join)
+    return True
+
+
+def _absorb_successors(block: Block, replaced: dict[Value, Value]) -> bool:
+    changed = False
+    while len(block.succs) == 1 and len(block.succs[0].preds) == 1:
+        heir = block.succs[0]
+        replaced.update((phi, phi.args[0]) for phi in heir.phis)
+        block.insts += heir.insts
+        cfg.move_exit(heir, block)
+        changed = True
+    return changed

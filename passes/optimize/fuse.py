@@ -1,0 +1,30 @@
+"""Replaces pairs of operations by the single instructions that do both.
+
+Needs uniformity. Runs last, because the other passes cannot see into the `v_*` operations it leaves.
+
+    %s = shl.i32 %x, 2
+    %a = add.i32 %s, %y         ->      %a = v_lshl_add_u32 %x, 2, %y
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Function
+from llvm2amd.passes.analysis.loops import loops
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.fusions import floats, integers, multiplies
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
+from llvm2amd.passes.optimize.rules import arithmetic, demanded, wide
+
+# Merged accesses leave tuples to take apart and narrow values to pack.
+_TIDYING = (
+    Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
+    + Rules({"ubfe.i32": [arithmetic.unsigned_field], "sbfe.i32": [arithmetic.signed_field]})
+    + Rules({op: [arithmetic.shift_by_constant] for op in ("lshr.i32", "ashr.i32")})
+    + Rules({"add.i32": [arithmetic.add_constant], "mul.i32": [arithmetic.multiply_by_constant]})
+    + demanded.RULES
+)
+RULES = _TIDYING + multiplies.RULES + integers.RULES + floats.RULES
+
+
+def fuse(function: Function, context: Context) -> None:
+    Rewriter(function, context, RULES, context.analysis(loops, function)).run()

@@ -1,0 +1,1 @@
+"""Rules that pick special instructions, by subject. Each module exports `RULES`."""

@@ -1,0 +1,168 @@
+"""Three-operand integer instructions, bit fields, and what loads can do by themselves."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import NUW, Value, signed
+from llvm2amd.passes.analysis.known_bits import MASK32, unsigned_range
+from llvm2amd.passes.optimize.folding import FOLDERS
+from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused, same_loop
+from llvm2amd.passes.optimize.linear import is_disjoint
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+
+RULES = Rules()
+
+# outer(inner(a, b), c) = opcode(a, b, c)
+_THREE_OPERANDS = {
+    "add.i32": {
+        "umul24.i32": "v_mad_u32_u24",
+        "smul24.i32": "v_mad_i32_i24",
+        "shl.i32": "v_lshl_add_u32",
+        "add.i32": "v_add3_u32",
+        "xor.i32": "v_xad_u32",
+        "mul.i32": "v_mad_u32",
+    },
+    "or.i32": {"shl.i32": "v_lshl_or_b32", "and.i32": "v_and_or_b32", "or.i32": "v_or3_b32"},
+    "xor.i32": {"xor.i32": "v_xor3_b32"},
+    "shl.i32": {"add.i32": "v_add_lshl_u32"},
+    "smin.i32": {"smin.i32": "v_min3_i32", "smax.i32": "v_maxmin_i32"},
+    "smax.i32": {"smax.i32": "v_max3_i32", "smin.i32": "v_minmax_i32"},
+    "umin.i32": {"umin.i32": "v_min3_u32", "umax.i32": "v_maxmin_u32"},
+    "umax.i32": {"umax.i32": "v_max3_u32", "umin.i32": "v_minmax_u32"},
+    "fmin.f32": {"fmin.f32": "v_min3_f32"},
+    "fmax.f32": {"fmax.f32": "v_max3_f32"},
+}
+_LOGIC = ("and.i32", "or.i32", "xor.i32")
+_TRUTH_COLUMNS = (0b11110000, 0b11001100, 0b10101010)  # of v_bitop3_b32's three sources
+_BIT_SELECT = 0b11001010  # the table of `a ? b : c`
+_ORDERS = ((0, 1, 2), (0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0))
+
+
+@RULES.on("and.i32")
+def mask_of_shift(value: Value, b: Rewriter) -> Value | None:
+    shifted, mask = value.args
+    offset = constant_operand(shifted, "lshr.i32")
+    if offset and mask.op == "const" and mask.imm & mask.imm + 1 == 0 < mask.imm and same_loop(shifted, b):
+        width = mask.imm.bit_length()
+        return (
+            b.make("ubfe.i32", shifted.args[0], i32(offset), i32(width)) if offset + width < 32 else shifted
+        )
+    return None
+
+
+@RULES.on("lshr.i32")
+def shift_of_mask(value: Value, b: Rewriter) -> Value | None:
+    masked, offset = value.args
+    mask = constant_operand(masked, "and.i32")
+    if mask and offset.op == "const" and same_loop(masked, b):
+        return b.make("and.i32", b.make("lshr.i32", masked.args[0], offset), i32(mask >> offset.imm))
+    return None
+
+
+@RULES.on("or.i32")
+def funnel_shift(value: Value, b: Rewriter) -> Value | None:
+    for high, low in both_ways(value):
+        left, right = constant_operand(high, "shl.i32"), constant_operand(low, "lshr.i32")
+        if left and right and left + right == 32:
+            return fused("v_alignbit_b32", value, [high.args[0], *low.args], b)
+    return None
+
+
+@RULES.on("smin.i32", "smax.i32", "umin.i32", "umax.i32")
+def clamp(value: Value, b: Rewriter) -> Value | None:
+    inner, outer_limit = value.args
+    is_min, is_signed = "min" in value.op, value.op[0] == "s"
+    inner_limit = constant_operand(inner, value.op[0] + ("max.i32" if is_min else "min.i32"))
+    if inner_limit is None or outer_limit.op != "const":
+        return None
+    low, high = (inner_limit, outer_limit.imm) if is_min else (outer_limit.imm, inner_limit)
+    if (signed(low, 32) > signed(high, 32)) if is_signed else low > high:
+        return None
+    return fused("v_med3_i32" if is_signed else "v_med3_u32", value, [inner.args[0], i32(low), i32(high)], b)
+
+
+@RULES.on(*_THREE_OPERANDS)
+def three_operands(value: Value, b: Rewriter) -> Value | None:
+    if not value.divergent:
+        return None
+    opcodes = _THREE_OPERANDS[value.op]
+    for inner, other in both_ways(value)[: 1 if value.op == "shl.i32" else 2]:
+        name = opcodes.get(inner.op)
+        if name is None and value.op == "or.i32" and inner.op in _THREE_OPERANDS["add.i32"]:
+            name = _THREE_OPERANDS["add.i32"][inner.op] if is_disjoint(value, b.known) else None
+        if name and same_loop(inner, b) and (inner.uses <= 1 or inner.op == "shl.i32"):
+            result = fused(name, value, [*inner.args, other], b)
+            if result:
+                b.known.inherit(result, value)
+                return result
+    return None
+
+
+def _logic_tree(value: Value, b: Rewriter) -> tuple[list[Value], list[Value]]:
+    """The most operations from this one down that have three inputs between them, and those inputs."""
+
+    def inputs(inside: list[Value]) -> list[Value]:
+        args = (arg for node in inside for arg in node.args if arg not in inside and arg is not i32(MASK32))
+        return list(dict.fromkeys(args))
+
+    best = inside = [value]
+    for _ in range(4):
+        deeper = [arg for arg in inputs(inside) if arg.op in _LOGIC and absorbs(arg, b)]
+        if not deeper:
+            break
+        inside = min(([*inside, arg] for arg in deeper), key=lambda grown: len(inputs(grown)))
+        if len(inputs(inside)) <= 3:
+            best = inside
+    return best, inputs(best)
+
+
+def _truth_table(value: Value, columns: dict[Value, int]) -> int:
+    if value in columns:
+        return columns[value]
+    if value.op == "const":
+        return (1 << 8) - 1
+    return FOLDERS[value.op](*(_truth_table(arg, columns) for arg in value.args))
+
+
+def any_logic(value: Value, b: Rewriter) -> Value | None:
+    if not value.divergent or not any(arg.op in _LOGIC for arg in value.args):
+        return None
+    inside, inputs = _logic_tree(value, b)
+    if len(inside) == 1 or not inputs:
+        return None
+    inputs += inputs[:1] * (3 - len(inputs))
+    for order in _ORDERS:
+        ordered = [inputs[position] for position in order]
+        if _truth_table(value, dict(zip(ordered, _TRUTH_COLUMNS, strict=True))) == _BIT_SELECT:
+            return fused("v_bfi_b32", value, ordered, b)
+    table = _truth_table(value, dict(zip(inputs, _TRUTH_COLUMNS, strict=True)))
+    return fused("v_bitop3_b32", value, inputs, b, {"bitop3": table})
+
+
+for _op in _LOGIC:
+    RULES.setdefault(_op, []).insert(-1, any_logic)
+
+
+@RULES.on("intrinsic")
+def buffer_offset(value: Value, b: Rewriter) -> Value | None:
+    """The hardware adds the instruction's offset to the lane's without wrapping."""
+    name = value.name
+    if (
+        ".buffer." not in name
+        or not name.startswith(("amdgcn.raw.", "amdgcn.struct."))
+        or name.endswith(".lds")
+    ):
+        return None
+    position = len(value.args) - 3
+    total = value.args[position]
+    if total.op not in ("add.i32", "or.i32") or total.args[1].op != "const":
+        return None
+    rest, added = total.args[0], total.args[1].imm
+    if total.op == "or.i32":
+        exact = is_disjoint(total, b.known)
+    else:
+        exact = bool(total.flags & NUW) or unsigned_range(b.known.of(rest), 32)[1] + added <= MASK32
+    if not exact or value.imm + added > b.context.target.offset_range("buffer")[1]:
+        return None
+    value.args = [*value.args[:position], rest, *value.args[position + 1 :]]
+    value.imm += added
+    return b.place(value)

@@ -1,0 +1,89 @@
+"""Cheaper multiplications for small operands, and 64-bit multiply-adds."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Value, const
+from llvm2amd.ir.types import I64
+from llvm2amd.passes.analysis.known_bits import extension
+from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, encodable, fused, same_loop
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+
+RULES = Rules()
+
+_ZERO = const(I64, 0)
+_MADS = {"zext": ("umad.i64", "v_mad_u64_u32"), "sext": ("smad.i64", "v_mad_i64_i32")}
+_MAX_ADDRESS_SHIFT = 4  # of v_lshl_add_u64
+
+
+@RULES.on("mul.i32")
+def multiply_24(value: Value, b: Rewriter) -> Value | None:
+    if not value.divergent:
+        return None
+    if all(b.known.fits_unsigned(arg, 24) for arg in value.args):
+        return b.make("umul24.i32", *value.args)
+    return (
+        b.make("smul24.i32", *value.args) if all(b.known.fits_signed(arg, 24) for arg in value.args) else None
+    )
+
+
+@RULES.on("mul.i64")
+def multiply_halves(value: Value, b: Rewriter) -> Value | None:
+    x, y = value.args
+    unsigned = [b.known.fits_unsigned(arg, 32) for arg in value.args]
+    if (
+        not value.divergent
+        and ("s_mul_u64" in b.context.isa or not any(unsigned))
+        and not _both_signed(value, b)
+    ):
+        return None
+    x_low, y_low = b.extract(x, 0), b.extract(y, 0)
+    if not all(unsigned) and _both_signed(value, b):
+        return b.make("smad.i64", x_low, y_low, _ZERO)
+    product = b.make("umad.i64", x_low, y_low, _ZERO)
+    if all(unsigned):
+        return product
+    high = b.extract(product, 1)
+    for whole, small, other in ((x, unsigned[0], y_low), (y, unsigned[1], x_low)):
+        if not small:
+            high = b.make("add.i32", b.make("mul.i32", b.extract(whole, 1), other), high)
+    return b.pair(b.extract(product, 0), high)
+
+
+def _both_signed(value: Value, b: Rewriter) -> bool:
+    return all(b.known.fits_signed(arg, 32) for arg in value.args)
+
+
+@RULES.on("add.i64")
+def multiply_add(value: Value, b: Rewriter) -> Value | None:
+    for product, addend in both_ways(value):
+        if (
+            product.op in ("umad.i64", "smad.i64")
+            and product.args[2] is _ZERO
+            and product.divergent == value.divergent
+            and absorbs(product, b)
+        ):
+            return b.make(product.op, *product.args[:2], addend)
+    return None
+
+
+@RULES.on("add.i64")
+def add_scaled_index(value: Value, b: Rewriter) -> Value | None:
+    """One multiply-add stands for the extension, the shift and the addition."""
+    for offset, base in both_ways(value):
+        amount = constant_operand(offset, "shl.i64") or 0
+        extended = extension(offset.args[0] if amount else offset)
+        if extended and offset.divergent and amount < 31 and same_loop(offset, b):
+            op, opcode = _MADS[extended[0]]
+            args = extended[1], i32(1 << amount), base
+            if encodable(opcode, args, b):
+                return b.make(op, *args)
+    return None
+
+
+@RULES.on("add.i64")
+def shift_add(value: Value, b: Rewriter) -> Value | None:
+    for offset, base in both_ways(value):
+        amount = constant_operand(offset, "shl.i64")
+        if amount and amount <= _MAX_ADDRESS_SHIFT and same_loop(offset, b):
+            return fused("v_lshl_add_u64", value, [*offset.args, base], b)
+    return None

@@ -1,0 +1,51 @@
+"""When folding one operation into another pays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from llvm2amd.ir.core import NO_ATTRIBUTES, Value
+from llvm2amd.isa.constants import is_inline
+from llvm2amd.passes.optimize.rewriter import Rewriter
+
+
+def both_ways(value: Value) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
+    x, y = value.args
+    return (x, y), (y, x)
+
+
+def same_loop(inner: Value, b: Rewriter) -> bool:
+    """Folding a value from outside the loop would undo its hoisting."""
+    home = b.home[inner]
+    return home is b.block or (
+        b.nest is not None and b.nest.innermost[home.index] is b.nest.innermost[b.block.index]
+    )
+
+
+def absorbs(inner: Value, b: Rewriter) -> bool:
+    """Would folding it into its user do away with it?"""
+    return inner.uses <= 1 and same_loop(inner, b)
+
+
+def encodable(name: str, args: Sequence[Value], b: Rewriter) -> bool:
+    """Does the target have the opcode, and does it take these operands with no move?"""
+    isa = b.context.isa
+    if name not in isa:
+        return False
+    opcode = isa[name]
+    scalars = {
+        arg
+        for arg, slot in zip(args, opcode.srcs, strict=False)
+        if not arg.divergent and not (arg.op == "const" and is_inline(isa, slot.type, arg.imm))
+    }
+    literals = sum(arg.op == "const" for arg in scalars)
+    return len(scalars) <= opcode.constant_bus and literals <= b.context.target.has("vop3_literal")
+
+
+def fused(
+    name: str, value: Value, args: Sequence[Value], b: Rewriter, mods: Mapping[str, int] | None = None
+) -> Value | None:
+    """The vector instruction to use for a divergent value, if it needs no moves."""
+    if not value.divergent or not encodable(name, args, b):
+        return None
+    return b.build(name, value.type, list(args), attrs={"mods": mods} if mods else NO_ATTRIBUTES)

@@ -1,0 +1,189 @@
+"""Merges neighbouring loads, and neighbouring stores, within each block.
+
+Needs uniformity, and the offsets that `addresses` has split off. A merged load stands where the first
+of its parts stood, and a merged store where the last did.
+
+    %a = load %p, %i, 0                 %w = load %p, %i, 0   (8 bytes)
+    %b = load %p, %i, 4         ->      %a = extract %w, 0;  %b = extract %w, 1
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.ir.low_ops import SIGNATURES, is_pure, is_removable
+from llvm2amd.ir.memory import Access, may_overlap
+from llvm2amd.ir.types import FLAT, LDS, PRIVATE
+from llvm2amd.passes.analysis.known_bits import KnownBits, trailing_zeros
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.addresses import ACCESSES, offset_kind
+from llvm2amd.passes.optimize.splice import Splicer, access_of
+
+_MAX_OPEN_RUNS = 32
+_VECTOR_SIZES = (16, 12, 8, 4)
+_SCALAR_SIZES = (64, 32, 16, 8, 4)
+_PAIR_REACH = 255  # of each offset of a two-address LDS instruction, in elements
+_PAIR_STRIDE = 64  # elements to a unit of offset, in the stride64 forms
+
+
+@dataclass(slots=True)
+class Run:
+    """Loads, or stores, off one base, with nothing between them that keeps them apart."""
+
+    first: Value
+    members: list[Value] = field(default_factory=list)
+    written: set[int] = field(default_factory=set)  # offsets of bytes stored since `first`
+
+
+def merge_accesses(function: Function, context: Context) -> bool:
+    splicer, known = Splicer(), KnownBits(function)
+    for block in function.blocks:
+        for run in _runs(block):
+            if len(run.members) > 1:
+                _merge_run(run.members, splicer, known)
+    return splicer.apply(function)
+
+
+def _bytes(value: Value) -> range:
+    return range(value.imm, value.imm + access_of(value).size)
+
+
+def _ends(run: Run, value: Value, touched: range) -> bool:
+    """Does this access stand in the way of the run? If not, the run takes note of it."""
+    first = run.first
+    if value.op == first.op == "load" or not may_overlap(access_of(first), access_of(value)):
+        return False
+    if value.args[:2] != first.args[:2]:
+        return True
+    if first.op == "store":
+        return not run.written.isdisjoint(touched)
+    run.written.update(touched)
+    return False
+
+
+def _pending_stores(runs: Iterable[Run], value: Value) -> set[int]:
+    """The bytes of earlier stores that may yet move down past this load."""
+    stores = (run for run in runs if run.first.op == "store" and run.first.args[:2] == value.args[:2])
+    return {byte for run in stores for byte in run.written} if value.op == "load" else set()
+
+
+def _runs(block: Block) -> Iterator[Run]:
+    runs: dict[Hashable, Run] = {}
+    for value in block.insts:
+        if value.op in SIGNATURES or is_pure(value.op) or value.op == "keep":
+            continue
+        access = value.access
+        if value.op not in ACCESSES or value.op == "atomic" or access is None or not access.simple:
+            reads_at_most = is_removable(value)
+            for key, run in list(runs.items()):
+                if run.first.op == "store" or not (reads_at_most or access_of(run.first).invariant):
+                    yield runs.pop(key)
+            continue
+        touched = _bytes(value)
+        for key in [key for key, run in runs.items() if _ends(run, value, touched)]:
+            yield runs.pop(key)
+        key = (
+            value.op,
+            value.args[0],
+            value.args[1],
+            access.space,
+            access.invariant,
+            access.nontemporal,
+            access.root,
+        )
+        if key in runs and not runs[key].written.isdisjoint(touched):
+            yield runs.pop(key)
+        if key not in runs:
+            if len(runs) == _MAX_OPEN_RUNS:
+                yield runs.pop(next(iter(runs)))
+            runs[key] = Run(value, written=_pending_stores(runs.values(), value))
+        runs[key].members.append(value)
+        if value.op == "store":
+            runs[key].written.update(touched)
+    yield from runs.values()
+
+
+def _lowest_bit(number: int, limit: int) -> int:
+    number |= limit
+    return number & -number
+
+
+def _is_aligned(access: Access, scalar: bool) -> bool:
+    if access.space in (LDS, FLAT):
+        return access.align >= 1 << (access.size - 1).bit_length()
+    return access.align >= 4 or not (scalar or access.space == PRIVATE)
+
+
+def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits) -> None:
+    splicer.note_order(members)
+    base, index = members[0].args[:2]
+    base_align = 1 << min(trailing_zeros(known.of(base)[2] & known.of(index)[2]), 6)
+    best = max(members, key=lambda member: access_of(member).align)
+    scalar = offset_kind(best) == "smem"
+    waiting = sorted(members, key=lambda member: member.imm)
+    merged, position = [], 0
+    while position < len(waiting):
+        first = waiting[position]
+        access = access_of(first)
+        inherited = _lowest_bit(first.imm - best.imm, access_of(best).align)
+        align = max(access.align, inherited, _lowest_bit(first.imm, base_align))
+        first.access = access = access._replace(align=align)
+        parts = _longest_chain(waiting[position : position + max(_SCALAR_SIZES)], access, scalar)
+        position += len(parts)
+        merged.append(parts)
+    if access_of(best).space == LDS:
+        for size in (4, 8):
+            fit = [parts for parts in merged if _size(parts) == size <= access_of(parts[0]).align]
+            paired = _pair_up(fit, size, splicer)
+            merged = [parts for parts in merged if parts[0] not in paired]
+    for parts in merged:
+        if len(parts) > 1:
+            splicer.merge(parts, parts[0].imm, _size(parts))
+
+
+def _size(parts: list[Value]) -> int:
+    return parts[-1].imm + access_of(parts[-1]).size - parts[0].imm
+
+
+def _longest_chain(candidates: list[Value], access: Access, scalar: bool) -> list[Value]:
+    """The most accesses from the start of the list that touch, and make up one legal access."""
+    sizes = _SCALAR_SIZES if scalar else _VECTOR_SIZES
+    count, size = 1, 0
+    for number, part in enumerate(candidates, 1):
+        own = access_of(part).size
+        # A part must be whole dwords of the result, or lie within one.
+        if part.imm != candidates[0].imm + size or size % min(own, 4) or size + own > sizes[0]:
+            break
+        size += own
+        if number > 1 and size in sizes and _is_aligned(access._replace(size=size), scalar):
+            count = number
+    return candidates[:count]
+
+
+def _reaches(first: int, second: int, size: int) -> bool:
+    return any(
+        first % unit == second % unit == 0 and first >= 0 and second <= _PAIR_REACH * unit
+        for unit in (size, size * _PAIR_STRIDE)
+    )
+
+
+def _pair_up(chains: list[list[Value]], size: int, splicer: Splicer) -> set[Value]:
+    """Join LDS accesses two by two, and return the first part of each that was joined."""
+    pairs = [(a, b) for a, b in zip(chains[::2], chains[1::2], strict=False) if a[0].imm + size <= b[0].imm]
+    shifts: dict[int, list[tuple[list[Value], list[Value]]]] = {}
+    shift = 0
+    for a, b in pairs:
+        first, second = a[0].imm, b[0].imm
+        if _reaches(first, second, size):
+            shifts.setdefault(0, []).append((a, b))
+        elif _reaches(first - shift, second - shift, size) or _reaches(0, second - (shift := first), size):
+            shifts.setdefault(shift, []).append((a, b))
+    paired = set()
+    for shift, sharing in shifts.items():
+        # Moving the base takes an instruction, which is all that one pair saves.
+        for a, b in sharing if shift == 0 or len(sharing) > 1 else ():
+            splicer.merge_two(a, b, size, shift)
+            paired |= {a[0], b[0]}
+    return paired

@@ -1,0 +1,62 @@
+"""The passes on low IR, in running order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from llvm2amd.ir.core import Function
+from llvm2amd.passes.analysis.dominators import dominators
+from llvm2amd.passes.analysis.loops import loops
+from llvm2amd.passes.analysis.uniformity import mark_divergence
+from llvm2amd.passes.manager import Context, Pass
+from llvm2amd.passes.optimize.addresses import optimize_addresses
+from llvm2amd.passes.optimize.arguments import load_arguments
+from llvm2amd.passes.optimize.branches import simplify_branches
+from llvm2amd.passes.optimize.dead_code import remove_dead_code
+from llvm2amd.passes.optimize.fuse import fuse
+from llvm2amd.passes.optimize.merge import merge_accesses
+from llvm2amd.passes.optimize.motion import hoist_invariants, sink_values
+from llvm2amd.passes.optimize.normalize import normalize_cfg
+from llvm2amd.passes.optimize.simplify import simplify
+
+_CFG = (dominators, loops)
+
+
+def _optional(
+    name: str, run: Callable[[Function, Context], bool | None], after: Mapping[str, str], min_level: int = 1
+) -> Pass:
+    """A pass that leaves the control flow alone."""
+    return Pass(name, run, "low", after=after, preserves=_CFG, min_level=min_level)
+
+
+PASSES = (
+    Pass("simplify", simplify, "low", needs=(dominators,), preserves=_CFG, min_level=1),
+    Pass(
+        "simplify-branches",
+        simplify_branches,
+        "low",
+        after={"simplify": "it decides conditions and empties the arms"},
+        min_level=1,
+    ),
+    Pass(
+        "normalize-cfg",
+        normalize_cfg,
+        "low",
+        after={"simplify-branches": "no later pass may change the control flow"},
+    ),
+    Pass(
+        "uniformity",
+        mark_divergence,
+        "low",
+        after={"normalize-cfg": "it needs reducible loops in order"},
+        preserves=_CFG,
+        min_level=1,
+    ),
+    _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
+    _optional("arguments", load_arguments, {"addresses": "it reads the offsets"}),
+    _optional("merge", merge_accesses, {"addresses": "neighbours must share their base"}),
+    _optional("hoist", hoist_invariants, {"merge": "it may move a base inside a loop"}, min_level=2),
+    _optional("fuse", fuse, {"hoist": "it must not fold invariant work into a loop"}),
+    Pass("dead-code", remove_dead_code, "low", after={"fuse": "it leaves the parts behind"}, preserves=_CFG),
+    _optional("sink", sink_values, {"dead-code": "a dead use would hold a value back"}, min_level=2),
+)

@@ -1,0 +1,80 @@
+"""How sums change from one iteration of a loop to the next."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Block, Value
+from llvm2amd.ir.types import I32, I64
+from llvm2amd.passes.analysis.known_bits import KnownBits
+from llvm2amd.passes.analysis.loops import Loop
+from llvm2amd.passes.optimize.folding import MIRRORED
+from llvm2amd.passes.optimize.linear import Atom, Expander, Policy, Sum
+from llvm2amd.passes.optimize.rules.induction import step_of
+
+_MANY_ITERATIONS = 1 << 62
+
+
+class LoopView:
+    """The values of a function as one loop sees them. `loop` is None outside all loops."""
+
+    def __init__(self, loop: Loop | None, home: dict[Value, Block], known: KnownBits) -> None:
+        self.loop = loop
+        self._home = home
+        self._known = known
+        self.expander = Expander(known, self.varies)
+        # Stands for the number of iterations done. It is in no block.
+        self.iteration: Atom = (
+            Value("iteration", I64, [], attrs={"range": (0, self._most_iterations())}),
+            "",
+        )
+
+    def varies(self, value: Value) -> bool:
+        home = self._home.get(value)
+        return home is not None and self.loop is not None and self.loop.contains(home)
+
+    def _most_iterations(self) -> int:
+        most = _MANY_ITERATIONS
+        for phi in self.loop.header.phis if self.loop else ():
+            step = step_of(phi, phi.args[1])
+            if step and step.op == "const" and step.imm and "range" in phi.attrs:
+                (low, high, _), stride = self._known.of(phi), abs(self._known.of(step)[0])
+                # A counter that may wrap says nothing, and one that overflows is merely poison.
+                if high - low + stride < 1 << phi.type.bits - 2:
+                    most = min(most, (high - low) // stride + 1)
+        return most
+
+    def _is_tested_pointer(self, phi: Value) -> bool:
+        """Such a phi stays whatever happens, so a second one beside it would be a loss."""
+        test = self.loop.latch.term.args if self.loop else ()
+        tested = any(each.op in MIRRORED and {phi, phi.args[1]} & set(each.args) for each in test)
+        return tested and phi.type is I64 and phi.args[0].op != "const"
+
+    def _closed_form(self, atom: Atom, opens: Policy) -> Sum | None:
+        """A phi as its first value plus `iteration` steps."""
+        phi, widening = atom
+        if phi.op != "phi" or self.loop is None or self._home[phi] is not self.loop.header:
+            return None
+        either = phi.type is I32 and widening and self._known.non_negative(phi)
+        for each in ("sext", "zext") if either else (widening,):
+            step = self.expander.expand(phi.args[1], each, lambda value, *_: self.varies(value))
+            if step.terms.pop((atom,), 0) == 1 and not self.is_varying(step):
+                closed = self.expander.expand(phi.args[0], each, opens)
+                closed.add_multiple(step, (self.iteration,), 1)
+                return closed
+        return None
+
+    def is_varying(self, total: Sum) -> bool:
+        return any(self.varies(value) for product in total.terms for value, _ in product)
+
+    def by_iteration(self, total: Sum, opens: Policy) -> Sum | None:
+        """The same sum with `iteration` as the only thing in it that varies, if there is one."""
+        result = Sum({}, total.constant)
+        for product, coefficient in total.terms.items():
+            first = product[0]  # where `Expander` puts the factor that varies
+            if not self.varies(first[0]):
+                result.add(product, coefficient)
+                continue
+            closed = self._closed_form(first, opens)
+            if closed is None or (coefficient == 1 and self._is_tested_pointer(first[0])):
+                return None
+            result.add_multiple(closed, product[1:], coefficient)
+        return result

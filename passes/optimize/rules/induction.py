@@ -1,0 +1,139 @@
+"""Bounds the counters of loops, and narrows the 64-bit phis that turn out to be small.
+
+What is learnt goes into the phi's `range` and `align`, where it outlasts changes to the loop's shape.
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import NSW, NUW, Block, Value, signed
+from llvm2amd.ir.types import I1, I32, I64
+from llvm2amd.passes.analysis.known_bits import Facts, trailing_zeros, unknown
+from llvm2amd.passes.optimize.folding import INVERSE, MIRRORED
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
+
+RULES = Rules()
+
+_COUNTING_DOWN = {"sgt": "slt", "sge": "sle", "ne": "ne"}  # the same tests on the negated counter
+
+
+def step_of(phi: Value, following: Value) -> Value | None:
+    """The s of `following = phi + s`."""
+    if following.op in ("add.i32", "add.i64") and phi in following.args:
+        return following.args[following.args[0] is phi]
+    return None
+
+
+def _is_settled(value: Value, b: Rewriter) -> bool:
+    """Is it computed before the loop, so that its facts cannot depend on the phi?"""
+    return value.op in ("const", "param") or b.home.get(value, b.block) is not b.block
+
+
+def _continue_test(
+    header: Block, latch: Block, counters: tuple[Value, Value]
+) -> tuple[str, Value, Value] | None:
+    """(predicate, counter, bound), which holds whenever the back edge is taken."""
+    if latch.term.op != "branch":
+        return None
+    test, taken = latch.term.args[0], latch.succs[0] is header
+    if test.op not in MIRRORED:
+        return None
+    op = test.op if taken else INVERSE[test.op]
+    x, y = test.args
+    if x in counters:
+        return op[:-4], x, y
+    return (MIRRORED[op][:-4], y, x) if y in counters else None
+
+
+def _upper_bound(
+    predicate: str, start: Facts, step: int, bound: Facts, after_step: bool, reaches: bool
+) -> int | None:
+    """The most that a counter which counts up can be on the back edge."""
+    ahead = 0 if after_step else step
+    if predicate in ("slt", "sle") or (predicate in ("ult", "ule") and bound[0] >= 0 and start[0] >= 0):
+        return bound[1] - predicate.endswith("t") + ahead
+    if predicate != "ne":
+        return None
+    first = start[1] + step - ahead
+    lands = step == 1 or (start[0] == start[1] and bound[0] == bound[1] and (bound[0] - first) % step == 0)
+    return bound[1] - step + ahead if reaches or (lands and first <= bound[0]) else None
+
+
+def _negated(facts: Facts) -> Facts:
+    return -facts[1], -facts[0], 0
+
+
+def _counter_range(phi: Value, back: int, step: int, b: Rewriter) -> tuple[int, int] | None:
+    following, latch = phi.args[back], b.block.preds[back]
+    test = _continue_test(b.block, latch, (phi, following))
+    if test is None or not _is_settled(b.current(test[2]), b):
+        return None
+    predicate, counter, limit = test
+    start, bound = b.known.of(phi.args[1 - back]), b.known.of(b.current(limit))
+    monotonic = following.flags & NSW or (following.flags & NUW and step > 0 and bound[0] >= 0 <= start[0])
+    # Where the test is the only way out, passing the bound would end in an overflow.
+    reaches = bool(monotonic) and b.block is latch
+    if step < 0:
+        predicate, start, bound = _COUNTING_DOWN.get(predicate, ""), _negated(start), _negated(bound)
+    last = _upper_bound(predicate, start, abs(step), bound, counter is following, reaches)
+    if last is None:
+        return None
+    high = max(start[1], last)
+    greatest = unknown(phi.type.bits)[1]
+    if high + abs(step) > greatest and not following.flags & NSW:
+        return None
+    high = min(high, greatest)
+    return (start[0], high) if step > 0 else (-high, -start[0])
+
+
+def _describe_counter(phi: Value, b: Rewriter) -> None:
+    header = b.block
+    back = int(header.preds[1].index >= header.index)
+    following = phi.args[back]
+    step = step_of(phi, following)
+    if step is None or header.preds[1 - back].index >= header.index or not _is_settled(b.current(step), b):
+        return
+    width = phi.type.bits
+    start, stride = b.known.of(phi.args[1 - back]), b.known.of(b.current(step))
+    found = _counter_range(phi, back, signed(step.imm, width), b) if step.op == "const" and step.imm else None
+    least, greatest, _ = unknown(width)
+    if found is None and following.flags & NSW:
+        found = (start[0] if stride[0] >= 0 else least, start[1] if stride[1] <= 0 else greatest)
+    attrs = {**phi.attrs, "align": 1 << min(trailing_zeros(start[2] & stride[2]), width - 1)}
+    if found and found != (least, greatest):
+        attrs["range"] = (found[0] % (1 << width), (found[1] + 1) % (1 << width))
+    if attrs != {"align": 1}:
+        phi.attrs = attrs
+        b.known.forget(phi)
+
+
+def _narrow_phi(phi: Value, b: Rewriter) -> Value:
+    block = b.block
+    narrow = Value("phi", I32, [], origin=phi.origin)
+    for pred, arg in zip(block.preds, phi.args, strict=True):
+        if pred.index < block.index:
+            with b.at_end_of(pred):
+                narrow.args.append(b.extract(arg, 0))
+        else:
+            narrow.args.append(Value("extract", I32, [arg], origin=phi.origin))
+            b.defer(narrow.args[-1], pred)
+            b.known.add_loop_phi(narrow)
+    low, high, zeros = b.known.of(phi)
+    narrow.attrs = {"align": 1 << min(trailing_zeros(zeros), 31)}
+    if high - low + 1 < 1 << 32:
+        narrow.attrs = {**narrow.attrs, "range": (low % (1 << 32), (high + 1) % (1 << 32))}
+    narrow.uses = phi.uses
+    return b.place(narrow)
+
+
+@RULES.on("phi")
+def small_phi(value: Value, b: Rewriter) -> Value | None:
+    block = b.block
+    if value.type is I1:
+        return None
+    if len(block.preds) == 2 and max(pred.index for pred in block.preds) >= block.index:
+        _describe_counter(value, b)
+    if value.type is not I64:
+        return None
+    if b.known.fits_unsigned(value, 32):
+        return b.zext(_narrow_phi(value, b))
+    return b.sext(_narrow_phi(value, b)) if b.known.fits_signed(value, 32) else None

@@ -1,0 +1,28 @@
+"""Folds constants, applies the rules in `rules/`, merges equal values and drops decided branches.
+
+Needs low IR, before its control flow is normalised. Leaves no dead code, and the ranges of loop
+counters in their attributes.
+
+    %w = collect %tid, 0                %s = shl.i32 %tid, 2
+    %s = shl.i64 %w, 2          ->      %o = collect %s, 0
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from llvm2amd.ir.core import Function
+from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.rewriter import Rewriter
+from llvm2amd.passes.optimize.rules import arithmetic, conditions, demanded, induction, wide
+
+if TYPE_CHECKING:
+    from llvm2amd.passes.manager import Context
+
+RULES = arithmetic.RULES + conditions.RULES + demanded.RULES + wide.RULES + induction.RULES
+
+
+def simplify(function: Function, context: Context) -> None:
+    sweep(function)
+    Rewriter(function, context, RULES).run()
+    sweep(function)

@@ -1,0 +1,119 @@
+"""Writes the wide accesses that stand for several narrow ones, and puts them into their blocks."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Function, Value
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.types import I32, VOID, Type, dwords
+from llvm2amd.passes.optimize.rewriter import i32
+
+Placed = list[tuple[Value, int]]  # accesses, each with its byte position in the wide value
+
+
+def access_of(value: Value) -> Access:
+    assert value.access is not None
+    return value.access
+
+
+class Splicer:
+    """Collects edits; `apply` makes them all in one walk."""
+
+    def __init__(self) -> None:
+        self._order: dict[Value, int] = {}
+        self._instead: dict[Value, list[Value]] = {}
+        self._replaced: dict[Value, Value] = {}
+        self._made: list[Value] = []
+        self._origin = ""
+
+    def note_order(self, accesses: list[Value]) -> None:
+        self._order.update((value, position) for position, value in enumerate(accesses))
+
+    def merge(self, parts: list[Value], start: int, size: int, after: Value | None = None) -> None:
+        """One access of `size` bytes at offset `start`. A load may be put `after` another value."""
+        self._merge([(part, part.imm - start) for part in parts], start, size, after=after)
+
+    def merge_two(self, first: list[Value], second: list[Value], size: int, shift: int) -> None:
+        """One two-address LDS access, whose base is `shift` bytes beyond that of the parts."""
+        placed = [(part, part.imm - first[0].imm) for part in first]
+        placed += [(part, part.imm - second[0].imm + size) for part in second]
+        self._merge(placed, first[0].imm, 2 * size, shift, {"second": second[0].imm - shift})
+
+    def _merge(
+        self,
+        placed: Placed,
+        start: int,
+        size: int,
+        shift: int = 0,
+        attrs: Attributes = NO_ATTRIBUTES,
+        after: Value | None = None,
+    ) -> None:
+        model, lead = placed[0]
+        self._made, self._origin = [], model.origin
+        base, index = model.args[:2]
+        if shift:
+            base = self._emit("add.i32", I32, [base, i32(shift)])
+        if model.op == "load":
+            wide = self._emit("load", dwords(size // 4), [base, index], start - shift)
+            wide.divergent = model.divergent
+            self._replaced.update((part, self._piece(wide, part, position)) for part, position in placed)
+        else:
+            wide = self._emit("store", VOID, [base, index, self._data(placed, size)], start - shift)
+        align = 4 if lead else access_of(model).align  # only whole dwords start before their first part
+        wide.access, wide.attrs = access_of(model)._replace(size=size, align=align, signed=False), attrs
+        parts = [part for part, _ in placed]
+        self._instead.update((part, []) for part in parts)
+        if after:
+            self._instead.setdefault(after, [after]).extend(self._made)
+        else:
+            self._instead[(min if model.op == "load" else max)(parts, key=self._order.__getitem__)] = (
+                self._made
+            )
+
+    def _emit(self, op: str, type: Type, args: list[Value], imm: int = 0) -> Value:
+        value = Value(op, type, args, imm, origin=self._origin)
+        value.divergent, value.uses = any(arg.divergent for arg in args), 1
+        self._made.append(value)
+        return value
+
+    def _dword(self, whole: Value, index: int) -> Value:
+        return whole if whole.type is I32 else self._emit("extract", I32, [whole], index)
+
+    def _piece(self, wide: Value, part: Value, position: int) -> Value:
+        access = access_of(part)
+        if part.type is wide.type and access.size >= 4:
+            return wide
+        words = [self._dword(wide, position // 4 + index) for index in range(max(access.size // 4, 1))]
+        if access.size < 4:
+            field = [words[0], i32(position % 4 * 8), i32(access.size * 8)]
+            piece = self._emit("sbfe.i32" if access.signed else "ubfe.i32", I32, field)
+        else:
+            piece = words[0] if len(words) == 1 else self._emit("collect", part.type, words)
+        piece.attrs, piece.uses = part.attrs, part.uses
+        return piece
+
+    def _data(self, placed: Placed, size: int) -> Value:
+        bytes_, halves, words = {}, {}, {}
+        for part, position in placed:
+            own, data = access_of(part).size, part.args[2]
+            if own == 1:
+                bytes_[position] = data
+            elif own == 2:
+                halves[position] = data
+            else:
+                words.update({position + 4 * index: self._dword(data, index) for index in range(own // 4)})
+        for position in (each for each in bytes_ if each % 2 == 0):
+            low = self._emit("and.i32", I32, [bytes_[position], i32((1 << 8) - 1)])
+            high = self._emit("shl.i32", I32, [bytes_[position + 1], i32(8)])
+            halves[position] = self._emit("or.i32", I32, [high, low])
+        for position in (each for each in halves if each % 4 == 0):
+            words[position] = self._emit("pack.i16", I32, [halves[position], halves[position + 2]])
+        ordered = [words[position] for position in range(0, size, 4)]
+        return ordered[0] if size == 4 else self._emit("collect", dwords(size // 4), ordered)
+
+    def apply(self, function: Function) -> bool:
+        instead = self._instead
+        for block in function.blocks:
+            if not instead.keys().isdisjoint(block.insts):
+                block.insts = [each for value in block.insts for each in instead.get(value, (value,))]
+        function.substitute(self._replaced)
+        return bool(instead)

@@ -1,13 +1,15 @@
 """Finding a target by name and options."""
 
 import pickle
+import subprocess
+import sys
 
 import pytest
 
 from llvm2amd.errors import CompileError
 from llvm2amd.target.features import FEATURES
 from llvm2amd.target.processors import PROCESSORS, find_target, processor_features
-from tests.support.tools import diagnostics
+from tests.support.tools import ROOT, diagnostics
 
 
 @pytest.mark.parametrize(
@@ -108,3 +110,9 @@ def test_a_target_is_a_value():
 )
 def test_which_code_a_device_runs(device, code, runs):
     assert find_target(device).runs(find_target(code)) == runs
+
+
+@pytest.mark.parametrize("first", ["import llvm2amd", "import llvm2amd.target.abi"])
+def test_the_function_and_the_subpackage_share_a_name(first):
+    script = f"{first}; from llvm2amd.target.occupancy import occupancy; print(llvm2amd.target('mi300x'))"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "gfx942\n"

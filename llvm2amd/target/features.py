@@ -33,6 +33,8 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "literal64": (CDNA5,),
     "true16": _GFX11_UP,  # 16-bit operands name a half of a VGPR
     "vopd": _GFX11_UP,
+    "vopd3": (CDNA5,),  # pairs with three sources, whose halves may read the same VGPR
+    "vopd_move_port": _GFX12,  # the second of two paired moves reads through another port
     "sdwa": (*_GFX9, RDNA2),
     "dpp8": _GFX10_UP,
     "dpp_row_bcast": _GFX9,
@@ -68,20 +70,42 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "kernarg_preload": (*_GFX9, CDNA5),
     "clusters": (CDNA5,),
     "global_scratch": (CDNA5,),  # a flat address of scratch is a global address
+    "wide_buffer_records": (CDNA5,),  # a buffer resource has 57 bits of base and 45 of size
     "scalar_subword_loads": _GFX12,
     "scalar_load_b96": _GFX12,
     "restricted_soffset": _GFX12,  # a buffer instruction's scalar offset cannot be a constant
     "instruction_prefetch": _GFX11_UP,  # the descriptor says how much code to fetch at launch
+    # Atomics. The "memory" rows hold for global and flat addresses alike.
+    "agent_scope_remote_atomics": (*_GFX94, *_GFX12),  # all work on fine-grained memory, up to agent scope
+    "system_scope_atomics": (CDNA5,),  # all work on any memory, at any scope
+    "memory_atomic_add_f32": (*_GFX94, *_GFX11_UP),
+    "global_atomic_add_f32_flushing": (CDNA2,),  # it flushes denormals whatever the mode
+    "memory_atomic_add_f64": (*_GFX9, CDNA5),
+    "memory_atomic_min_max_f32": _GFX10_UP,
+    "memory_atomic_min_max_f64": (*_GFX9, RDNA2, CDNA5),
+    "global_atomic_pk_add_f16": (*_GFX9, *_GFX12),
+    "atomic_pk_add": (*_GFX94, *_GFX12),  # of f16 and bf16 pairs, in every address space
+    "lds_atomic_add_f64": (*_GFX9, CDNA5),
     # Ordering.
     "split_barriers": _GFX12,
     "named_barriers": (CDNA5,),
     "split_counters": _GFX12,
     "store_counter": _GFX10_UP,  # stores are counted apart from loads
     "xcnt": (CDNA5,),
+    "scope_cache_bits": _GFX94,  # sc0, sc1 and nt in place of glc and slc
+    "system_store_waits": (RDNA4,),  # a plain store at system scope must not pass earlier accesses
+    "ordered_load_results": (*_GFX9, RDNA2),  # two loads of one VGPR write it in order
     "delay_alu": _GFX11_UP,
     "hard_clauses": _GFX10_UP,
     # Hazards and errata.
     "manual_wait_states": _GFX9,  # software separates dependent instructions with s_nop
+    "mfma_timing_cdna2": (CDNA2,),
+    "mfma_timing_cdna3": (CDNA3,),
+    "mfma_timing_cdna4": (CDNA4, CDNA3_GENERIC),
+    "valu_coexecution_hazard": _GFX94,
+    "hardware_register_hazard": (CDNA5,),
+    "shift64_high_register_bug": (CDNA2,),
+    "getpc_zero_extends": (RDNA4,),
     "trans_forwarding_hazard": _GFX94,
     "dst_sel_forwarding_hazard": _GFX94,
     "cvt_scale_forwarding_hazard": (CDNA4,),

@@ -1,0 +1,117 @@
+"""Works out which inputs each function needs, for itself or for anything that it may call.
+
+Needs `input` operations and the call graph. Sets `Function.inputs` from the code alone: it trusts no
+"amdgpu-no-..." attribute. A kernel that calls a function that loads the 8 bytes at `implicitarg_ptr + 80`
+gets implicitarg_ptr and hostcall_ptr, and none of the other optional hidden arguments.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import product
+
+from llvm2amd.ir.core import Function, Module, Value, signed
+from llvm2amd.ir.types import PRIVATE
+from llvm2amd.passes.analysis.callgraph import components, direct_callee
+from llvm2amd.passes.generic.builder import access_of
+from llvm2amd.passes.generic.index import find, find_intrinsics
+from llvm2amd.passes.manager import Context
+from llvm2amd.target.abi import hidden_inputs
+
+_MOST_OFFSETS = 64  # for one pointer, before we give up following it
+_DEEPEST_INDEX = 4
+
+
+def run(module: Module, context: Context) -> None:
+    for component in components(module):
+        needed: set[str] = set()
+        for function in component:
+            needed |= function.inputs | _own_inputs(function, context)
+            needed.update(*(module.functions[name].inputs for name in function.callees))
+        for function in component:
+            function.inputs = frozenset(needed)
+
+
+def exposes_private_memory(function: Function, context: Context) -> bool:
+    """Does it make a flat pointer of a private one?"""
+    casts = find(function, context, "addrspacecast")
+    casts += find_intrinsics(function, context, ("amdgcn.addrspacecast.nonnull",))
+    return any(cast.args[0].type.element.space == PRIVATE for cast in casts)
+
+
+def _own_inputs(function: Function, context: Context) -> set[str]:
+    module, inputs = context.module, find(function, context, "input")
+    needed = {value.name for value in inputs}
+    calls_unknown = any(not direct_callee(call, module) for call in find(function, context, "call"))
+    if calls_unknown or exposes_private_memory(function, context):
+        needed.add("flat_scratch_init")
+    if "implicitarg_ptr" in needed:
+        spans = _bytes_read(function, [value for value in inputs if value.name == "implicitarg_ptr"])
+        needed |= _hidden_inputs(spans, module)
+    return needed
+
+
+def _hidden_inputs(spans: list[tuple[int, int]] | None, module: Module) -> set[str]:
+    needed = {
+        name
+        for name, offset, size in hidden_inputs(module.version)
+        if spans is None or any(start < offset + size and offset < end for start, end in spans)
+    }
+    if not module.printf_formats:
+        needed.discard("printf_buffer")
+    elif module.version == 4:  # where the two share one slot
+        needed.discard("hostcall_ptr")
+    return needed
+
+
+def _bytes_read(function: Function, pointers: list[Value]) -> list[tuple[int, int]] | None:
+    """The start and end of each load through these pointers, or None if they may be used in any way."""
+    users: dict[Value, list[Value]] = defaultdict(list)
+    for value in function.values():
+        for arg in value.args:
+            users[arg].append(value)
+    seen: dict[Value, set[int]] = defaultdict(set)
+    work = [(pointer, 0) for pointer in pointers]
+    spans = []
+    for pointer, offset in work:
+        for user in users[pointer]:
+            if user.op == "load":
+                spans.append((offset, offset + access_of(user).size))
+            elif user.op != "icmp":
+                steps = _steps(user)
+                if steps is None or len(seen[user]) > _MOST_OFFSETS:
+                    return None
+                new = {offset + step for step in steps} - seen[user]
+                seen[user] |= new
+                work += [(user, each) for each in new]
+    return spans
+
+
+def _steps(user: Value) -> set[int] | None:
+    """The offsets that an instruction may add to the pointer that it is given."""
+    if user.op in ("phi", "select", "addrspacecast", "freeze"):
+        return {0}
+    if user.op != "gep":
+        return None
+    steps = {user.imm}
+    for index, scale in zip(user.args[1:], user.attrs["scales"], strict=True):
+        choices = _choices(index, _DEEPEST_INDEX)
+        if choices is None or len(steps) > _MOST_OFFSETS:
+            return None
+        steps = {step + choice * scale for step, choice in product(steps, choices)}
+    return steps
+
+
+def _choices(index: Value, depth: int) -> set[int] | None:
+    """The values of an integer that chooses between constants."""
+    if index.op == "const":
+        return {signed(index.imm, index.type.bits)}
+    if depth == 0 or index.op not in ("select", "phi", "sext", "zext"):
+        return None
+    found: set[int] = set()
+    for arg in index.args[index.op == "select" :]:
+        choices = _choices(arg, depth - 1)
+        if choices is None:
+            return None
+        found |= {each % (1 << arg.type.bits) for each in choices} if index.op == "zext" else choices
+    return found

@@ -1,0 +1,99 @@
+"""Finds who calls whom, and drops the functions and variables that nothing exported leads to.
+
+Needs a module fresh from the reader. Leaves only definitions, with `callees` and `address_taken`
+filled in. A call through a pointer may reach every function whose address is taken. A callee is
+given the workgroup size of its callers: one called only by a kernel of 64 work-items has 64 too.
+"""
+
+from __future__ import annotations
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.core import Function, Global, Module, UnsupportedError
+from llvm2amd.ir.locations import describe
+from llvm2amd.ir.types import LDS
+from llvm2amd.passes.analysis.callgraph import components, direct_callee, reachable
+from llvm2amd.passes.generic.index import find
+from llvm2amd.passes.manager import Context
+
+
+def run(module: Module, context: Context) -> None:
+    _keep_reachable(module)
+    targets = [each.name for each in module.functions.values() if each.address_taken and not each.kernel]
+    for function in module.functions.values():
+        callees = [direct_callee(call, module) for call in find(function, context, "call")]
+        names = [callee.name for callee in callees if callee]
+        if None in callees:
+            names += targets
+            function.attrs["dynamic-stack"] = ""
+        function.callees = tuple(dict.fromkeys(names))
+    for component in components(module):
+        if len(component) > 1 or component[0].name in component[0].callees:
+            for function in component:
+                function.attrs["dynamic-stack"] = ""
+    _share_workgroup_sizes(module)
+
+
+def _keep_reachable(module: Module) -> None:
+    symbols: dict[str, Function | Global] = {**module.globals, **module.functions}
+    live = {name: None for name, symbol in symbols.items() if symbol.exported and _is_defined(symbol)}
+    work = list(live)
+    for name in work:
+        user = symbols[name]
+        for used, called, origin in _references(user) if len(symbols) > 1 else ():
+            symbol = symbols.get(used)
+            if problem := _problem(used, symbol, called):
+                function = user if isinstance(user, Function) else None
+                raise CompileError(describe(UnsupportedError(problem, origin), function, module))
+            if isinstance(symbol, Function) and not called:
+                symbol.address_taken = True
+            if used not in live:
+                live[used] = None
+                work.append(used)
+    module.functions = {name: each for name, each in module.functions.items() if name in live}
+    module.globals = {name: each for name, each in module.globals.items() if name in live}
+
+
+def _is_defined(symbol: Function | Global) -> bool:
+    return bool(symbol.blocks) if isinstance(symbol, Function) else symbol.defined or symbol.space == LDS
+
+
+def _references(user: Function | Global) -> list[tuple[str, bool, str]]:
+    """Each symbol that it mentions, whether as the target of a call, and where."""
+    if isinstance(user, Global):
+        return [(name, False, f"the initial value of @{user.name}") for _, name, _ in user.pointers]
+    return [
+        (arg.name, value.op == "call" and arg not in value.args[1:], value.origin)
+        for block in user.blocks
+        for value in block.values()
+        for arg in value.args
+        if arg.op == "global"
+    ]
+
+
+def _problem(name: str, symbol: Function | Global | None, called: bool) -> str:
+    if symbol is None or not _is_defined(symbol):
+        use = "call to" if called else "use of"
+        kind = "function" if isinstance(symbol, Function) else "variable"
+        return f"{use} the undefined {kind} @{name}; define it, or link a module that does"
+    if called and isinstance(symbol, Function) and symbol.kernel:
+        return f"@{name} is a kernel, and a kernel cannot be called"
+    return ""
+
+
+def _share_workgroup_sizes(module: Module) -> None:
+    """A function that code outside the module may call keeps its own limit, if that is higher."""
+    entries: dict[Function, list[Function]] = {}
+    for entry in module.functions.values():
+        if entry.exported:
+            for function in reachable(entry, module):
+                entries.setdefault(function, []).append(entry)
+    sizes = {
+        function: (
+            max(each.max_workgroup_size for each in callers),
+            {c.required_workgroup_size for c in callers},
+        )
+        for function, callers in entries.items()
+    }
+    for function, (largest, required) in sizes.items():
+        function.max_workgroup_size = largest
+        function.required_workgroup_size = required.pop() if len(required) == 1 else None

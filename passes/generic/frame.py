@@ -1,0 +1,60 @@
+"""Gives each stack object of a fixed size its place in the function's frame.
+
+Leaves `frame` for each, and sets `frame_bytes` and `frame_align`. An alloca stays if its size is
+known only at run time, or if it is in a loop, where every turn must get new memory.
+`alloca [3 x i32]` followed by `alloca i64` become `frame` at 8 and at 0, in a frame of 20 bytes.
+"""
+
+from __future__ import annotations
+
+from itertools import accumulate
+
+from llvm2amd.ir.core import Block, Function, UnsupportedError, Value
+from llvm2amd.ir.types import align_up
+from llvm2amd.passes.generic.index import find
+from llvm2amd.passes.manager import Context
+
+_SLOT = 4  # scratch is interleaved between lanes a dword at a time
+_PRIVATE_SPACE_BYTES = 1 << 31
+
+
+def run(function: Function, context: Context) -> bool:
+    allocas = find(function, context, "alloca")
+    if not allocas:
+        return False
+    fixed = [
+        value
+        for block in _outside_cycles(function.blocks)
+        for value in block.insts
+        if value.op == "alloca" and value.args[0].op == "const"
+    ]
+    if len(fixed) < len(allocas):
+        function.attrs["dynamic-stack"] = ""
+    # Small objects first among equals, where an instruction's offset field reaches them.
+    for value in sorted(fixed, key=lambda value: (-_alignment(value), allocated_bytes(value))):
+        offset = align_up(function.frame_bytes, _alignment(value))
+        function.frame_bytes = align_up(offset + allocated_bytes(value), _SLOT)
+        function.frame_align = max(function.frame_align, _alignment(value))
+        if function.frame_bytes >= _PRIVATE_SPACE_BYTES:
+            raise UnsupportedError(f"a stack of {function.frame_bytes} bytes is too large", value.origin)
+        value.op, value.args, value.imm, value.attrs = "frame", [], offset, {"align": _alignment(value)}
+    return True
+
+
+def allocated_bytes(alloca: Value) -> int:
+    return alloca.imm * alloca.args[0].imm
+
+
+def _alignment(alloca: Value) -> int:
+    return max(int(alloca.attrs["align"]), _SLOT)
+
+
+def _outside_cycles(blocks: list[Block]) -> list[Block]:
+    """A cycle through a block has an edge back from it or beyond, to it or before."""
+    steps = [0] * (len(blocks) + 1)
+    for block in blocks:
+        for succ in block.succs:
+            if succ.index <= block.index:
+                steps[succ.index] += 1
+                steps[block.index + 1] -= 1
+    return [block for block, depth in zip(blocks, accumulate(steps), strict=False) if not depth]

@@ -1,0 +1,50 @@
+"""Finding a function's operations without walking it, so that a pass with nothing to do costs nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Container
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.core import Function, Module, UnsupportedError, Value
+from llvm2amd.ir.locations import describe
+from llvm2amd.passes.manager import Context
+
+
+def operations(function: Function, context: Context) -> dict[str, list[Value]]:
+    """The analysis: the function's instructions by `op`, in order."""
+    found: dict[str, list[Value]] = defaultdict(list)
+    for block in function.blocks:
+        for value in block.values():
+            found[value.op].append(value)
+    return found
+
+
+def find(function: Function, context: Context, *ops: str) -> list[Value]:
+    index = context.analysis(operations, function)
+    return [value for op in ops for value in index.get(op, ())]
+
+
+def find_intrinsics(function: Function, context: Context, names: Container[str]) -> list[Value]:
+    return [value for value in find(function, context, "intrinsic") if value.name in names]
+
+
+def symbols(function: Function) -> list[Value]:
+    """Each `global` that the function mentions, once."""
+    return list({arg: None for value in function.values() for arg in value.args if arg.op == "global"})
+
+
+def each_function(run: Callable[[Function, Context], bool]) -> Callable[[Module, Context], bool]:
+    """Make a module pass of a function pass, for one that a pass over the call graph must follow."""
+
+    def run_on_module(module: Module, context: Context) -> bool:
+        changed = False
+        for function in module.functions.values():
+            try:
+                changed |= bool(function.blocks) and run(function, context)
+            except UnsupportedError as error:
+                raise CompileError(describe(error, function, module)) from None
+        return changed
+
+    run_on_module.__doc__, run_on_module.__module__ = run.__doc__, run.__module__
+    return run_on_module

@@ -1,0 +1,104 @@
+"""Where a kernel's arguments lie, and what the code object's metadata says of each."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Function, UnsupportedError, Value
+from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, LDS, PRIVATE, REGION, Type, align_up
+from llvm2amd.passes.manager import Context, KernelLayout
+from llvm2amd.target import abi
+from llvm2amd.target.abi import KernelArg
+
+_SPACE_NAMES = {
+    FLAT: "generic",
+    GLOBAL: "global",
+    REGION: "region",
+    LDS: "local",
+    CONSTANT: "constant",
+    PRIVATE: "private",
+}
+_OPENCL_KINDS = {"sampler_t": "sampler", "queue_t": "queue"}
+_DWORD = 4
+
+
+def lay_out(kernel: Function, context: Context) -> tuple[KernelLayout, int]:
+    """The layout, whose first arguments are the kernel's parameters, and where the hidden ones start."""
+    args, end, align = [], 0, _DWORD
+    for param in kernel.params:
+        type, own_align = _stored_type(param)
+        args.append(_describe(param, type, align_up(end, own_align)))
+        end, align = args[-1].offset + type.size, max(align, own_align)
+    version, limit = context.module.version, _hidden_limit(kernel)
+    hidden = abi.hidden_arguments(context.target, version, end, kernel.inputs, limit)
+    layout = KernelLayout(
+        args + hidden,
+        abi.kernarg_size(version, end, kernel.inputs, limit),
+        max(align, abi.HIDDEN_ALIGNMENT) if hidden else align,
+        _preload_dwords(kernel, args, context),
+    )
+    return layout, align_up(end, abi.HIDDEN_ALIGNMENT)
+
+
+def _stored_type(param: Value) -> tuple[Type, int]:
+    if type := param.attrs.get("byref"):
+        return type, param.attrs.get("align", type.align)
+    return param.type, param.type.align
+
+
+def _hidden_limit(kernel: Function) -> int | None:
+    text = kernel.attrs.get("amdgpu-implicitarg-num-bytes")
+    if text is not None and not text.isdecimal():
+        raise UnsupportedError(f'"amdgpu-implicitarg-num-bytes" must be a number, not {text!r}')
+    return None if text is None else int(text)
+
+
+def _value_kind(param: Value, type: Type) -> str:
+    base_type: str = param.attrs.get("base_type_name", "")
+    if "pipe" in param.attrs.get("qualifiers", "").split():
+        return "pipe"
+    if base_type.startswith("image") and base_type.endswith("_t"):
+        return "image"
+    if type.kind != "ptr":
+        return _OPENCL_KINDS.get(base_type, "by_value")
+    return _OPENCL_KINDS.get(base_type, "dynamic_shared_pointer" if type.space == LDS else "global_buffer")
+
+
+def _actual_access(param: Value) -> str | None:
+    if "noalias" not in param.attrs:
+        return None
+    if "readonly" in param.attrs or "readnone" in param.attrs:
+        return "read_only"
+    return "write_only" if "writeonly" in param.attrs else None
+
+
+def _describe(param: Value, type: Type, offset: int) -> KernelArg:
+    attrs, kind = param.attrs, _value_kind(param, type)
+    qualifiers = attrs.get("qualifiers", "").split()
+    return KernelArg(
+        attrs.get("name") or None,
+        offset,
+        type.size,
+        kind,
+        _SPACE_NAMES.get(type.space) if kind in ("global_buffer", "dynamic_shared_pointer") else None,
+        type_name=attrs.get("type_name") or None,
+        pointee_align=attrs.get("align", 1) if kind == "dynamic_shared_pointer" else None,
+        access=attrs["access"] if attrs.get("access") in ("read_only", "write_only", "read_write") else None,
+        actual_access=_actual_access(param),
+        is_const="const" in qualifiers,
+        is_restrict="restrict" in qualifiers,
+        is_volatile="volatile" in qualifiers,
+        is_pipe="pipe" in qualifiers,
+    )
+
+
+def _preload_dwords(kernel: Function, args: list[KernelArg], context: Context) -> int:
+    """The hardware preloads a prefix of the segment: here, the leading `inreg` arguments that fit."""
+    target, dwords = context.target, 0
+    if not target.has("kernarg_preload"):
+        return 0
+    free = target.max_user_sgprs - sum(abi.user_sgprs(target, {*kernel.inputs, "kernarg_ptr"}).values())
+    for param, arg in zip(kernel.params, args, strict=True):
+        needed = align_up(arg.offset + arg.size, _DWORD) // _DWORD
+        if "inreg" not in param.attrs or "byref" in param.attrs or needed > free:
+            break
+        dwords = needed
+    return dwords

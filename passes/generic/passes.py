@@ -1,0 +1,102 @@
+"""The passes on generic IR, in running order.
+
+Those that the attributor or the LDS layout must follow run on the whole module, a function at a time.
+"""
+
+from __future__ import annotations
+
+from llvm2amd.passes.generic import (
+    address_spaces,
+    atomics,
+    attributor,
+    byval,
+    call_graph,
+    frame,
+    inputs,
+    kernel_arguments,
+    lds,
+    masked_memory,
+    memory_facts,
+    memory_intrinsics,
+    promote,
+    switches,
+)
+from llvm2amd.passes.generic.index import each_function, operations
+from llvm2amd.passes.manager import Pass
+
+PASSES = (
+    Pass("call-graph", call_graph.run, "module", preserves=(operations,)),
+    Pass("byval", each_function(byval.run), "module"),
+    Pass(
+        "memory-intrinsics",
+        each_function(memory_intrinsics.run),
+        "module",
+        after={"byval": "a byval argument is copied by a memcpy"},
+    ),
+    Pass("masked-memory", each_function(masked_memory.run), "module"),
+    Pass(
+        "promote-allocas",
+        each_function(promote.run),
+        "module",
+        after={"memory-intrinsics": "an address given to memcpy would count as escaping"},
+    ),
+    Pass(
+        "address-spaces",
+        each_function(address_spaces.run),
+        "module",
+        after={"promote-allocas": "a pointer kept on the stack cannot be followed"},
+    ),
+    Pass(
+        "inputs",
+        each_function(inputs.run),
+        "module",
+        after={"call-graph": "a callee's ids are bounded by its callers' workgroup sizes"},
+    ),
+    Pass(
+        "memory-facts",
+        each_function(memory_facts.run),
+        "module",
+        after={"address-spaces": "only a load known to be global can be scalar"},
+        preserves=(operations,),
+    ),
+    Pass(
+        "atomics",
+        each_function(atomics.run),
+        "module",
+        after={
+            "address-spaces": "the address space decides which atomics the hardware has",
+            "memory-facts": "the load that starts a compare-and-swap loop is not invariant",
+        },
+    ),
+    Pass(
+        "lds-layout",
+        lds.run,
+        "module",
+        after={
+            "call-graph": "a kernel makes room for its callees' variables",
+            "memory-facts": "an address no longer says which variable it is in",
+        },
+    ),
+    Pass(
+        "attributor",
+        attributor.run,
+        "module",
+        after={
+            "inputs": "it collects the input operations",
+            "address-spaces": "a cast that has gone needs no flat scratch",
+            "lds-layout": "dynamic LDS may need an input",
+        },
+        preserves=(operations,),
+    ),
+    Pass(
+        "kernel-arguments",
+        each_function(kernel_arguments.run),
+        "module",
+        after={
+            "attributor": "the inputs decide the hidden arguments and the room for preloading",
+            "memory-facts": "it reads noalias from the parameters",
+        },
+    ),
+    Pass("frame-layout", frame.run, "generic"),
+    Pass("switches", switches.run, "generic"),
+)

@@ -1,0 +1,43 @@
+"""Following pointers from where they start, through the operations that keep them in their object."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from llvm2amd.ir.core import Value
+
+Fact = TypeVar("Fact")
+
+
+def pointer_sources(value: Value) -> list[Value]:
+    """Of a phi, a select, or an operation whose first argument is a pointer."""
+    return value.args if value.op == "phi" else value.args[1:] if value.op == "select" else value.args[:1]
+
+
+def propagate(
+    derived: Iterable[Value], initial: Callable[[Value], Fact | None], join: Callable[[Fact, Fact], Fact]
+) -> dict[Value, Fact]:
+    """The fact about each derived pointer: the join of those about its sources.
+
+    `initial` gives that of any other pointer, or None if it agrees with everything, as undef does.
+    A pointer that only such ones lead to is left out.
+    """
+    users: dict[Value, list[Value]] = defaultdict(list)
+    members = dict.fromkeys(derived)
+    for value in members:
+        for source in pointer_sources(value):
+            users[source].append(value)
+    starts = ((value, initial(value)) for value in users if value not in members)
+    facts = {value: fact for value, fact in starts if fact is not None}
+    work = list(facts)
+    for source in work:
+        fact = facts[source]
+        for user in users.get(source, ()):
+            old = facts.get(user)
+            new = fact if old is None else join(old, fact)
+            if new != old:
+                facts[user] = new
+                work.append(user)
+    return facts

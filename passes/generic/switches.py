@@ -1,0 +1,91 @@
+"""Turns each switch into branches.
+
+Neighbouring cases with one destination become a range. A few ranges are tested one destination at
+a time, which gives a divergent switch the fewest blocks; more are first halved by binary search.
+`switch %x [1 -> a, 2 -> a, 9 -> a]` is one branch on `%x - 1 < 2 or %x == 9`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial, reduce
+from typing import NamedTuple
+
+from llvm2amd.ir.cfg import branch, drop_predecessor, jump, sort_blocks
+from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.passes.generic.builder import Builder
+from llvm2amd.passes.manager import Context
+
+_LONGEST_CHAIN = 6
+
+
+class _Range(NamedTuple):
+    low: int
+    high: int
+    target: Block
+
+
+def run(function: Function, context: Context) -> bool:
+    blocks = [block for block in function.blocks if block.term.op == "switch"]
+    for block in blocks:
+        _lower(block)
+    if blocks:
+        sort_blocks(function)
+    return bool(blocks)
+
+
+def _lower(block: Block) -> None:
+    switch, succs = block.term, block.succs
+    ranges = _ranges((bits, succs[index]) for bits, index in sorted(switch.attrs["cases"]) if index)
+    default_is_used = any(index == 0 for _, index in switch.attrs["cases"])
+    is_exhaustive = succs[0].term.op == "unreachable" and not succs[0].insts and not default_is_used
+    incoming = {succ: [phi.args[succ.preds.index(block)] for phi in succ.phis] for succ in succs}
+    for succ in succs:
+        drop_predecessor(succ, block)
+    block.succs = []
+    _search(
+        Builder(block, switch.origin), switch.args[0], ranges, None if is_exhaustive and ranges else succs[0]
+    )
+    for succ, args in incoming.items():
+        for phi, arg in zip(succ.phis, args, strict=True):
+            phi.args += [arg] * (len(succ.preds) - len(phi.args))
+
+
+def _ranges(cases: Iterable[tuple[int, Block]]) -> list[_Range]:
+    ranges: list[_Range] = []
+    for bits, target in cases:
+        if ranges and ranges[-1].target is target and ranges[-1].high + 1 == bits:
+            ranges[-1] = ranges[-1]._replace(high=bits)
+        else:
+            ranges.append(_Range(bits, bits, target))
+    return ranges
+
+
+def _search(builder: Builder, value: Value, ranges: list[_Range], default: Block | None) -> None:
+    if len(ranges) <= _LONGEST_CHAIN:
+        _chain(builder, value, ranges, default)
+        return
+    middle = len(ranges) // 2
+    below, above = Block("switch.below"), Block("switch.above")
+    branch(builder.block, builder.compare("ult", value, ranges[middle].low), below, above)
+    _search(Builder(below, builder.origin), value, ranges[:middle], default)
+    _search(Builder(above, builder.origin), value, ranges[middle:], default)
+
+
+def _chain(builder: Builder, value: Value, ranges: list[_Range], default: Block | None) -> None:
+    targets = list(dict.fromkeys(each.target for each in ranges))
+    last = default or targets.pop()
+    if not targets:
+        jump(builder.block, last)
+    for target in targets:
+        tests = [_contains(builder, value, each) for each in ranges if each.target is target]
+        following = last if target is targets[-1] else Block("switch.next")
+        branch(builder.block, reduce(partial(builder.binary, "or"), tests), target, following)
+        builder.block = following
+
+
+def _contains(builder: Builder, value: Value, span: _Range) -> Value:
+    if span.low == span.high:
+        return builder.compare("eq", value, span.low)
+    distance = builder.binary("sub", value, span.low) if span.low else value
+    return builder.compare("ule", distance, span.high - span.low)

@@ -1,0 +1,78 @@
+"""Runs of memory instructions: the hardware treats them as one unit, which cuts both ways.
+
+Needs: the waits and nops, which end a run.
+Leaves: on CDNA with XNACK, no run that a replay would break; on RDNA, an s_clause before each run of loads.
+
+    global_load_b32 v0, v[2:3]; global_load_b32 v2, v[4:5]   =>   global_load_b32; s_nop 0; global_load_b32
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.passes.physical.effects import register_effects
+
+if TYPE_CHECKING:
+    from llvm2amd.passes.manager import Context
+
+_REPLAYED_TOGETHER = {"smem": "scalar", "vmem": "vector", "flat": "vector"}
+_LONGEST_CLAUSE = 32
+
+
+def break_replayed_runs(code: Code, context: Context) -> None:
+    """After a page fault the whole run starts again, so it must not overwrite its sources or store."""
+    if not context.target.has("xnack") or context.target.has("xcnt"):
+        return
+    effects, nop = context.analysis(register_effects, code), context.isa["s_nop"]
+    run, read, written = None, 0, 0
+    for block in code.blocks:  # a run goes on into a block that is fallen into
+        result = []
+        for inst in block.insts:
+            kind = _REPLAYED_TOGETHER.get(inst.op.unit)
+            if kind:
+                reads, writes = effects[inst]
+                if kind != run:
+                    read = written = 0
+                elif written and (inst.op.stores or (read | reads) & (written | writes)):
+                    result.append(
+                        Instruction(nop, [], [0], origin="a replay would repeat the loads before this")
+                    )
+                    read = written = 0
+                read |= reads
+                written |= writes
+            run = kind
+            result.append(inst)
+        block.insts = result
+
+
+@cache
+def _clause_kind(op: Opcode) -> str | None:
+    return op.unit if op.unit in _REPLAYED_TOGETHER and op.loads and not op.stores else None
+
+
+def form_clauses(code: Code, context: Context) -> None:
+    """A clause keeps other waves from coming between our loads, which tend to share cache lines."""
+    if not context.target.has("hard_clauses"):
+        return
+    clause = context.isa["s_clause"]
+    for block in code.blocks:
+        ops = [inst.op for inst in block.insts]
+        if clause in ops:
+            continue
+        result: list[Instruction] = []
+        end = 0
+        for kind, run in groupby(map(_clause_kind, ops)):
+            start, end = end, end + len(list(run))
+            if not kind:
+                result += block.insts[start:end]
+                continue
+            for first in range(start, end, _LONGEST_CLAUSE):
+                loads = block.insts[first : min(end, first + _LONGEST_CLAUSE)]
+                if len(loads) > 1:
+                    result.append(Instruction(clause, [], [len(loads) - 1], origin="loads issued together"))
+                result += loads
+        block.insts = result

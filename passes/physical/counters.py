@@ -1,0 +1,185 @@
+"""The wait counters: which instructions they count, and what is outstanding on each.
+
+A counter's outstanding instructions are a queue of masks, oldest first. A mask holds the registers
+that may not be used until the instruction has finished, and above them the marks defined here.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+from llvm2amd.ir.memory import Access
+from llvm2amd.isa.instruction import Opcode
+from llvm2amd.isa.registers import REGISTER_END
+
+if TYPE_CHECKING:
+    from llvm2amd.target.processors import Target
+
+REGISTERS = (1 << REGISTER_END) - 1
+OUTSTANDING = 1 << REGISTER_END  # on every entry
+UNORDERED = OUTSTANDING << 1  # may finish before older entries, so only a count of zero says anything
+NOT_A_LOAD = OUTSTANDING << 2  # on the address counter
+_ROOT_SLOTS = 16
+_ROOTS = (1 << _ROOT_SLOTS) - 1
+WRITES_LDS_SHIFT = REGISTER_END + 3  # a load direct to LDS, with one bit for each object
+READS_GLOBAL_SHIFT = WRITES_LDS_SHIFT + _ROOT_SLOTS  # a scalar load of memory that may change
+WRITES_LDS, READS_GLOBAL = _ROOTS << WRITES_LDS_SHIFT, _ROOTS << READS_GLOBAL_SHIFT
+
+# gfx1250 may replay a memory instruction until its addresses are translated, so its sources stay
+# in use. Scalar ones are translated in any order, and have a queue of their own here.
+ADDRESSES, SCALAR_ADDRESSES = "x", "scalar x"
+
+# What a fence's modifiers stand for: a role among `Counters`' fields, and the marks to wait for.
+FENCED = {
+    "loads": (("loads", OUTSTANDING),),
+    "stores": (("stores", OUTSTANDING),),
+    "lds": (("lds", OUTSTANDING),),
+    "scalar": (("scalar", OUTSTANDING),),
+    "scalar_reads": (("scalar", READS_GLOBAL),),
+    "loads_to_lds": (("loads", WRITES_LDS),),
+    "addresses": ((ADDRESSES, OUTSTANDING), (SCALAR_ADDRESSES, OUTSTANDING)),
+}
+
+
+def object_bits(access: object, shift: int) -> int:
+    """The marks for the memory that an access may touch. Sharing a bit only makes a wait stricter."""
+    if isinstance(access, Access) and access.root:
+        return 1 << shift + access.root % _ROOT_SLOTS
+    return _ROOTS << shift
+
+
+@cache
+def counter_names(target: Target) -> dict[str, str]:
+    """The counter, as `Target.counter_limits` names it, that plays each role."""
+    if target.has("split_counters"):
+        names = {"loads": "load", "stores": "store", "lds": "ds", "scalar": "km"}
+    else:
+        names = {"loads": "vm", "stores": "vs" if target.has("store_counter") else "vm"}
+        names |= {"lds": "lgkm", "scalar": "lgkm"}
+    return names | {ADDRESSES: ADDRESSES, SCALAR_ADDRESSES: SCALAR_ADDRESSES}
+
+
+class Event(NamedTuple):
+    """An instruction's entry on one counter."""
+
+    counter: str
+    marks: int = OUTSTANDING
+    # Leaving an instruction out of the count is always safe, and counting one wrongly never is.
+    counted: bool = True
+
+
+_SCALAR_REPLIES = ("s_sendmsg", "s_get_barrier_state", "s_barrier_signal_isfirst", "s_barrier_leave")
+_OWN_COUNTER = ("_async_", "tensor_")  # the program waits for these itself
+
+
+@cache
+def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
+    """Where an instruction is counted until it finishes. `returns` is whether it has a result."""
+    names = counter_names(target)
+    if op.unit == "smem" or op.name.startswith(_SCALAR_REPLIES):
+        return (Event(names["scalar"], OUTSTANDING | UNORDERED),)
+    if any(word in op.name for word in _OWN_COUNTER):
+        return ()
+    if op.unit == "lds":
+        return (Event(names["lds"], counted=op.name != "ds_nop"),)
+    if op.unit not in ("vmem", "flat"):
+        return ()
+    if not op.loads and not op.stores:
+        writes_back = op.name.startswith(("buffer_wbl2", "global_wb"))
+        role = "stores" if writes_back else "loads" if op.name == "global_inv" else None
+        return (Event(names[role], counted=False),) if role else ()
+    counter = names["loads" if returns or "_load_" in op.name else "stores"]
+    if op.unit == "vmem":
+        return (Event(counter),)
+    marks = OUTSTANDING | UNORDERED if target.generation == 9 else OUTSTANDING
+    return Event(counter, marks), Event(names["lds"], marks)
+
+
+Snapshot = dict[str, tuple[int, ...]]
+
+
+def _youngest_only(queue: list[int]) -> tuple[int, ...]:
+    """Keep each bit in its youngest entry alone, and no empty entry at the old end, so that loops settle."""
+    seen = 0
+    kept = []
+    for mask in reversed(queue):
+        kept.append(mask & ~seen)
+        seen |= mask
+    while kept and not kept[-1]:
+        kept.pop()
+    return tuple(reversed(kept))
+
+
+def join(a: Snapshot, b: Snapshot) -> Snapshot:
+    """What may be outstanding after either of two paths."""
+    joined = a | b
+    for counter, queue in a.items():
+        if (other := joined[counter]) != queue:
+            pairs = zip_longest(reversed(queue), reversed(other), fillvalue=0)
+            joined[counter] = _youngest_only([x | y for x, y in pairs][::-1])
+    return joined
+
+
+class Scoreboard:
+    """The queues at one point of a block, and for each the union of its masks."""
+
+    def __init__(self, snapshot: Snapshot, limits: dict[str, int]) -> None:
+        self.limits = limits
+        self.queues: dict[str, list[int]] = {}
+        self.unions: dict[str, int] = {}
+        self.pending = 0  # the union over the counters of results
+        self.in_use = 0  # the union over the counters of addresses
+        for counter, queue in snapshot.items():
+            self.queues[counter] = list(queue)
+            self._refresh(counter)
+
+    def snapshot(self) -> Snapshot:
+        return {counter: _youngest_only(queue) for counter, queue in self.queues.items()}
+
+    def add(self, counter: str, mask: int, counted: bool = True) -> None:
+        queue = self.queues.get(counter)
+        if queue is None:
+            self.queues[counter], self.unions[counter] = [mask], mask
+        else:
+            self.unions[counter] |= mask
+            if not counted:
+                queue[-1] |= mask
+            else:
+                queue.append(mask)
+                # The greatest count means "do not wait", so older entries share the one below it.
+                if len(queue) > self.limits.get(counter, 1):
+                    oldest = queue.pop(0)
+                    queue[0] |= oldest
+        if counter in (ADDRESSES, SCALAR_ADDRESSES):
+            self.in_use |= mask
+        else:
+            self.pending |= mask
+
+    def count_for(self, counter: str, mask: int) -> int:
+        """The greatest count that proves every entry with a bit of `mask` finished."""
+        if self.unions[counter] & UNORDERED:
+            return 0
+        return next(age for age, entry in enumerate(reversed(self.queues[counter])) if entry & mask)
+
+    def retire(self, counter: str, count: int) -> None:
+        """Take note that a counter has fallen to `count`."""
+        queue = self.queues.get(counter)
+        if queue and len(queue) > count and not (count and self.unions[counter] & UNORDERED):
+            del queue[: len(queue) - count]
+            self._refresh(counter)
+
+    def _refresh(self, counter: str) -> None:
+        union = 0
+        for mask in self.queues[counter]:
+            union |= mask
+        self.unions[counter] = union
+        if not union:
+            del self.queues[counter], self.unions[counter]
+        self.pending = self.in_use = 0
+        for name, union in self.unions.items():
+            if name in (ADDRESSES, SCALAR_ADDRESSES):
+                self.in_use |= union
+            else:
+                self.pending |= union

@@ -1,0 +1,241 @@
+"""Pairs independent VALU instructions into one (VOPD, and gfx1250's VOPD3).
+
+Needs: short encodings where they exist, and no waits yet, since one of each pair moves.
+Leaves: pairs that keep the rules of the manuals' "Dual Issue VALU" sections.
+
+    v_mul_f32 v0, v2, v3; v_add_f32 v1, v4, v5   =>   v_dual_mul_f32 v0, v2, v3 :: v_dual_add_f32 v1, v4, v5
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.constants import is_inline
+from llvm2amd.isa.instruction import NO_MODIFIERS, Instruction, Opcode, Operand
+from llvm2amd.isa.registers import Reg
+from llvm2amd.passes.physical.effects import is_barrier, register_effects
+from llvm2amd.passes.physical.shrink import is_vgpr
+from llvm2amd.passes.physical.vgpr_windows import WINDOW, mode_needed
+
+if TYPE_CHECKING:
+    from llvm2amd.isa.tables import Isa
+    from llvm2amd.passes.manager import Context
+
+_REACH = 12  # how far back to look for a partner
+_BANKS = 4
+_ONE_PORT = (1 << _BANKS) - 1
+_RESULT_PORT = 3 * _BANKS
+_SCALAR_SOURCES = 2
+_MOVE, _BITOP = "v_mov_b32", "v_bitop3_b32"
+# VOPD3 has these only as a truth table, whose third input is zero.
+_TRUTH_TABLES = {"v_and_b32": 0x40, "v_or_b32": 0x54, "v_xor_b32": 0x14, "v_xnor_b32": 0x41}
+
+
+class _Half(NamedTuple):
+    """One way in which an instruction can be half of a pair."""
+
+    name: str
+    srcs: list[Operand]
+    ports: int  # a bit for each bank that each source port reads, and one for the parity of the result
+    scalars: list[Operand]  # SGPRs and literals
+    neg: int
+
+
+class _Choices(NamedTuple):
+    """The names under which an opcode can be paired: as it is, and with its first two sources exchanged."""
+
+    narrow: tuple[str | None, str | None]
+    wide: tuple[str | None, str | None]
+
+
+@cache
+def _choices(op: Opcode, isa: Isa) -> _Choices | None:
+    def name_in(name: str | None, wide: bool) -> str | None:
+        if wide and name in _TRUTH_TABLES and isa.dual(_MOVE, _BITOP, wide):
+            return name
+        return (
+            name
+            if name and name != _BITOP and (isa.dual(_MOVE, name, wide) or isa.dual(name, _MOVE, wide))
+            else None
+        )
+
+    if op.form not in ("e32", "e64"):
+        return None
+    swapped = op.swapped if len(op.srcs) > 1 else None
+    narrow = (name_in(op.name, False), name_in(swapped, False)) if op.form == "e32" else (None, None)
+    wide = name_in(op.name, True), name_in(swapped, True)
+    return _Choices(narrow, wide) if narrow[0] or wide[0] else None
+
+
+def _half(inst: Instruction, name: str, srcs: list[Operand], neg: int, wide: bool, isa: Isa) -> _Half | None:
+    op, result = inst.op, inst.defs[0]
+    ports = 0 if wide else 1 << _RESULT_PORT + result.index % 2
+    scalars: list[Operand] = []
+    for port, source in enumerate([*srcs, result] if op.tied else srcs):
+        if type(source) is Reg and source.vector:
+            banks = _BANKS if wide or port < 2 else 2
+            ports |= (1 << source.size) - 1 << port * _BANKS + source.index % banks
+            continue
+        slot = op.srcs[port]
+        is_constant_slot = slot.accepts == "l"  # of v_fmaak and v_fmamk
+        if port and slot.type != "mask" and not is_constant_slot:
+            return None
+        if isinstance(source, int) and not is_constant_slot and is_inline(isa, slot.type, source):
+            continue
+        if not isinstance(source, Reg) and (wide or not isinstance(source, int)):
+            return None
+        scalars.append(source)
+    if len(scalars) > 1 and all(isinstance(each, Reg) for each in scalars):
+        return None
+    return _Half(name, srcs, ports, scalars, neg)
+
+
+class _Candidate:
+    """An instruction still without a partner. Its halves are worked out when one comes near."""
+
+    __slots__ = ("_halves", "choices", "inst", "parity")
+
+    def __init__(self, inst: Instruction, choices: _Choices) -> None:
+        self.inst, self.choices, self.parity = inst, choices, inst.defs[0].index % 2
+        self._halves: list[list[_Half] | None] = [None, None]
+
+    def halves(self, wide: bool, isa: Isa) -> list[_Half]:
+        found = self._halves[wide]
+        if found is None:
+            inst, (plain, swapped) = self.inst, self.choices[wide]
+            srcs, neg = inst.srcs, inst.mods.get("neg", 0)
+            options = [_half(inst, plain, srcs, neg, wide, isa)] if plain else []
+            if swapped and is_vgpr(srcs[0]):
+                neg = neg & ~0b11 | neg >> 1 & 1 | (neg & 1) << 1
+                options.append(_half(inst, swapped, [srcs[1], srcs[0], *srcs[2:]], neg, wide, isa))
+            found = self._halves[wide] = [half for half in options if half]
+        return found
+
+
+class _Pairer:
+    def __init__(self, code: Code, context: Context) -> None:
+        self.isa = context.isa
+        self.effects = context.analysis(register_effects, code)
+        self.has_wide = context.target.has("vopd3")
+        self.moves_share_banks = context.target.has("vopd_move_port")
+        self.has_windows = code.vgprs > WINDOW
+        self.loaded = 0  # the registers that this block has loaded
+
+    def pair_block(self, insts: list[Instruction]) -> list[Instruction]:
+        isa, self.loaded = self.isa, 0
+        result: list[Instruction] = []
+        unpaired: dict[Instruction, _Candidate] = {}
+        floor = last = 0  # nothing before `floor` may be passed; `last` is the newest candidate's place
+        for inst in insts:
+            choices = _choices(inst.op, isa)
+            if choices and (not inst.mods or all(name == "neg" or not on for name, on in inst.mods.items())):
+                candidate = _Candidate(inst, choices)
+                lowest = max(floor, len(result) - _REACH)
+                if unpaired and last >= lowest and self.merge(candidate, result, lowest, unpaired):
+                    continue
+                unpaired[inst], last = candidate, len(result)
+            elif is_barrier(inst.op):
+                floor = len(result) + 1
+            elif inst.op.loads:
+                self.loaded |= self.effects[inst][1]
+            result.append(inst)
+        return result
+
+    def merge(
+        self,
+        second: _Candidate,
+        result: list[Instruction],
+        lowest: int,
+        unpaired: dict[Instruction, _Candidate],
+    ) -> bool:
+        """Find an earlier partner, and bring it down here or else take this one up to it."""
+        ordering = self.effects.ordering
+        reads, writes = ordering(second.inst)
+        read = written = 0  # by the instructions in between
+        passes_memory = False
+        for index in range(len(result) - 1, lowest - 1, -1):
+            inst = result[index]
+            its_reads, its_writes = ordering(inst)
+            first = unpaired.get(inst)
+            if (
+                first
+                and not its_writes & (reads | writes)
+                and (self.has_wide or first.parity != second.parity)
+            ):
+                sinks = not (its_writes & (read | written) or its_reads & written)
+                # Going up past a load could bring a wait up with it, and hold that load back.
+                rises = not (
+                    writes & (read | written) or reads & written or (passes_memory and reads & self.loaded)
+                )
+                if (sinks or rises) and (pair := self.pair(first, second, bool(writes & its_reads))):
+                    del unpaired[inst]
+                    if sinks:
+                        del result[index]
+                        result.append(pair)
+                    else:
+                        result[index] = pair
+                    return True
+            read |= its_reads
+            written |= its_writes
+            passes_memory |= inst.op.loads
+        return False
+
+    def pair(self, first: _Candidate, second: _Candidate, overwrites: bool) -> Instruction | None:
+        """Only Y may overwrite a source of the other half."""
+        for wide in (False, True) if self.has_wide else (False,):
+            for a in first.halves(wide, self.isa):
+                for b in second.halves(wide, self.isa):
+                    if (a.ports & b.ports and not self.may_share(a, b, wide)) or not _scalars_fit(a, b):
+                        continue
+                    pair = self.build(first.inst, a, second.inst, b, wide)
+                    if not pair and not overwrites:
+                        pair = self.build(second.inst, b, first.inst, a, wide)
+                    if pair and (not self.has_windows or mode_needed(pair)):
+                        return pair
+        return None
+
+    def may_share(self, a: _Half, b: _Half, wide: bool) -> bool:
+        """Whether two halves can do with the banks that both of them need."""
+        clash = a.ports & b.ports
+        if self.moves_share_banks and not wide and a.name == b.name == _MOVE:
+            clash &= ~_ONE_PORT
+        if self.has_wide:
+            for port, (x, y) in enumerate(zip(a.srcs, b.srcs, strict=False)):
+                if x is y:
+                    clash &= ~(_ONE_PORT << port * _BANKS)
+        return not clash
+
+    def build(
+        self, x_inst: Instruction, x: _Half, y_inst: Instruction, y: _Half, wide: bool
+    ) -> Instruction | None:
+        table = _TRUTH_TABLES.get(y.name) if wide else None
+        op = self.isa.dual(x.name, _BITOP if table else y.name, wide)
+        if op is None:
+            return None
+        mods = {
+            name: bits for name, bits in (("neg", x.neg | y.neg << len(x.srcs)), ("bitop3", table)) if bits
+        }
+        srcs = [*x.srcs, *y.srcs, 0] if table else x.srcs + y.srcs
+        origin = x_inst.origin or y_inst.origin
+        return Instruction(op, [x_inst.defs[0], y_inst.defs[0]], srcs, mods or NO_MODIFIERS, origin)
+
+
+def _scalars_fit(a: _Half, b: _Half) -> bool:
+    """At most two scalar sources, of which one may be a literal. Each selector counts, even the same one."""
+    if not a.scalars or not b.scalars:
+        return True
+    distinct = {*a.scalars, *b.scalars}
+    selectors = a.name == b.name == "v_cndmask_b32" and a.srcs[-1] is b.srcs[-1]
+    return (
+        len(distinct) + selectors <= _SCALAR_SOURCES and sum(isinstance(each, int) for each in distinct) <= 1
+    )
+
+
+def pair_instructions(code: Code, context: Context) -> None:
+    if context.target.has("vopd"):
+        pairer = _Pairer(code, context)
+        for block in code.blocks:
+            if len(block.insts) > 1:
+                block.insts = pairer.pair_block(block.insts)

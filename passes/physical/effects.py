@@ -1,0 +1,99 @@
+"""The registers that each instruction reads and writes, as masks with one bit per register."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from llvm2amd.isa.instruction import Instruction, Opcode, Operand
+from llvm2amd.isa.registers import EXEC, NULL, REGISTER_END, VGPR0, Reg, reg
+
+if TYPE_CHECKING:
+    from llvm2amd.ir.physical import Code
+    from llvm2amd.passes.manager import Context
+
+SCALARS = (1 << VGPR0) - 1
+VECTORS = (1 << REGISTER_END) - 1 & ~SCALARS
+VECTOR_UNITS = frozenset({"valu", "vmem", "flat", "lds"})
+VECTOR_MEMORY_UNITS = frozenset({"vmem", "flat"})
+
+_INDEXED = ("v_movrel", "v_swaprel", "s_movrel", "s_set_gpr_idx")
+_SWAPS = ("v_swap", "v_permlane16_swap", "v_permlane32_swap")
+_BOUND_TO_THEIR_PLACE = ("s_setreg", "s_getreg", "s_getpc", "s_sendmsg", "s_alloc", "v_nop", *_INDEXED)
+
+
+def mask_of(operand: Operand) -> int:
+    return operand.mask if isinstance(operand, Reg) else 0
+
+
+@cache
+def _implicit(op: Opcode) -> tuple[int, int, tuple[int, ...]]:
+    """What an opcode reads and writes beyond its operands, and which of its results it also reads."""
+    reads = writes = 0
+    for part in op.halves or (op,):
+        for register in part.reads:
+            reads |= register.mask
+        for register in part.writes:
+            writes |= register.mask
+    if op.name.startswith(_INDEXED):
+        reachable = SCALARS if op.name.startswith("s_movrel") else VECTORS
+        return reads | reachable, writes | reachable, ()
+    if op.name.startswith(_SWAPS):
+        return reads, writes, (0, 1)
+    return reads, writes, tuple(index for index, part in enumerate(op.halves or (op,)) if part.tied)
+
+
+class Effects(dict[Instruction, tuple[int, int]]):
+    """Maps an instruction to (reads, writes). A vector instruction's use of EXEC is left out.
+
+    Each entry is computed on first use, so a pass that changes which registers an instruction
+    names must make a new instruction.
+    """
+
+    def __missing__(self, inst: Instruction) -> tuple[int, int]:
+        reads, writes, tied = _implicit(inst.op)
+        for source in inst.srcs:
+            if type(source) is Reg:
+                reads |= source.mask
+        defs = inst.defs
+        if defs:
+            for result in defs:
+                if result is not NULL:
+                    writes |= result.mask
+            for index in tied:
+                reads |= defs[index].mask
+        self[inst] = masks = reads, writes
+        return masks
+
+    def ordering(self, inst: Instruction) -> tuple[int, int]:
+        """The masks that decide whether two instructions may change places: EXEC is included."""
+        reads, writes = self[inst]
+        return (reads | EXEC.mask if inst.op.unit in VECTOR_UNITS else reads), writes
+
+
+def register_effects(code: Code, context: Context) -> Effects:
+    """The analysis that the passes of this stage share."""
+    return Effects()
+
+
+def opcodes_in(code: Code) -> frozenset[Opcode]:
+    return frozenset([inst.op for block in code.blocks for inst in block.insts])
+
+
+@cache
+def is_barrier(op: Opcode) -> bool:
+    """Whether it has effects that its registers do not show, so that nothing may move past it."""
+    return op.unit in ("control", "branch", "pseudo") or op.name.startswith(_BOUND_TO_THEIR_PLACE)
+
+
+def is_call(op: Opcode) -> bool:
+    return op.name in ("s_swappc_b64", "s_call_b64")
+
+
+def is_return(op: Opcode) -> bool:
+    return op.name == "s_setpc_b64"
+
+
+def first_register(mask: int) -> str:
+    """The name of the lowest register in a mask, for the reason that an inserted instruction carries."""
+    return repr(reg((mask & -mask).bit_length() - 1))

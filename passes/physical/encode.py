@@ -1,0 +1,154 @@
+"""Lays the blocks out, lengthens the branches that cannot reach, and encodes the function.
+
+Needs: nothing left to insert, and a free SGPR pair above `code.sgprs`.
+Leaves: `code.binary` and `code.fixups`, and blocks whose text assembles to those bytes.
+
+    s_cbranch_scc1 far   =>   s_cbranch_scc0 next;  s_getpc_b64;  s_add_u32;  s_addc_u32;  s_setpc_b64
+"""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.encoder import encode
+from llvm2amd.isa.errors import EncodingError
+from llvm2amd.isa.instruction import Instruction, Label, SymbolRef
+from llvm2amd.isa.registers import sgpr
+from llvm2amd.passes.physical.alu_waits import wait_for_alu
+from llvm2amd.passes.physical.branches import OPPOSITE
+from llvm2amd.passes.physical.flow import branch_target
+from llvm2amd.passes.physical.vgpr_windows import drop_high_bits
+from llvm2amd.passes.physical.workarounds import read_program_counter
+
+if TYPE_CHECKING:
+    from llvm2amd.isa.tables import Isa
+    from llvm2amd.passes.manager import Context
+
+WORD = 4
+BRANCH_REACH = 1 << 15  # words in either direction
+_WORD_MASK = (1 << 32) - 1
+_ANY_LITERAL = 1 << 20
+_REASON = "long branch"
+
+
+def encode_function(code: Code, context: Context) -> None:
+    if context.target.has("vgpr_msb"):
+        drop_high_bits(code)
+    isa = context.isa
+    targets = [branch_target(block.insts[-1]) if block.insts else None for block in code.blocks]
+    bodies = [
+        _encode_body(block.insts[:-1] if target else block.insts, isa)
+        for block, target in zip(code.blocks, targets, strict=True)
+    ]
+    far, starts = _lay_out(code, targets, [len(body) for body, _ in bodies], context)
+    binary = bytearray()
+    code.fixups = []
+    for index, (block, target, (body, fixups)) in enumerate(zip(code.blocks, targets, bodies, strict=True)):
+        code.fixups += [(len(binary) + offset, symbol) for offset, symbol in fixups]
+        binary += body
+        if target and index in far:
+            binary += _finish_long_branch(code, index, starts[target] - len(binary), context)
+        elif target:
+            binary += _encode_branch(block.insts[-1], starts[target] - len(binary) - WORD, isa)
+    if far:
+        pair = sgpr(_spare_sgpr(code), 2)
+        if pair.index + 2 > context.target.max_sgprs:
+            raise CompileError(f"@{code.name} needs a long branch, but has no scalar registers left for one")
+        code.sgprs, code.clobbers = pair.index + 2, code.clobbers | pair.mask
+    code.binary = bytes(binary)
+
+
+def _encode_body(insts: list[Instruction], isa: Isa) -> tuple[bytearray, list[tuple[int, SymbolRef]]]:
+    body = bytearray()
+    fixups = []
+    program_counter = None  # what the last s_getpc_b64 gave
+    for inst in insts:
+        try:
+            body += encode(isa, inst)
+        except EncodingError as error:
+            raise EncodingError(f"{inst.op} {inst.defs} {inst.srcs} ({inst.origin}): {error}") from None
+        if inst.op.unit != "salu":
+            continue
+        if inst.op.name == "s_getpc_b64":
+            program_counter = len(body)
+        elif inst.srcs and isinstance(symbol := inst.srcs[-1], SymbolRef):
+            if program_counter is None:
+                raise EncodingError(f"the address of {symbol.name} does not follow an s_getpc_b64")
+            literal = len(body) - WORD
+            inst.srcs[-1] = symbol = symbol._replace(addend=symbol.addend + literal - program_counter)
+            fixups.append((literal, symbol))
+    return body, fixups
+
+
+def _encode_branch(branch: Instruction, distance: int, isa: Isa) -> bytes:
+    return encode(isa, Instruction(branch.op, branch.defs, [distance // WORD & 0xFFFF]))
+
+
+def _lay_out(
+    code: Code, targets: list[str | None], body_sizes: list[int], context: Context
+) -> tuple[set[int], dict[str, int]]:
+    """The blocks whose branch must be long, and the offset of each label."""
+    sizes = [size + WORD if target else size for size, target in zip(body_sizes, targets, strict=True)]
+    far: set[int] = set()
+    while True:
+        offsets = [0, *accumulate(sizes)]
+        starts = {block.label: offset for block, offset in zip(code.blocks, offsets, strict=False)}
+        too_far = [
+            index
+            for index, target in enumerate(targets)
+            if target
+            and index not in far
+            and not -BRANCH_REACH <= (starts[target] - offsets[index + 1]) // WORD < BRANCH_REACH
+        ]
+        if not too_far:
+            return far, starts
+        far.update(too_far)
+        jump = len(_encode_body(_long_jump(code, _ANY_LITERAL, context), context.isa)[0])
+        for index in too_far:
+            sizes[index] += jump - WORD if code.blocks[index].insts[-1].op.name == "s_branch" else jump
+
+
+def _spare_sgpr(code: Code) -> int:
+    return code.sgprs + code.sgprs % 2
+
+
+def _long_jump(code: Code, distance: int, context: Context) -> list[Instruction]:
+    """Jump `distance` bytes from the first of these instructions. SCC is never live between blocks."""
+    isa, first = context.isa, _spare_sgpr(code)
+    pair, low, high = sgpr(first, 2), sgpr(first), sgpr(first + 1)
+    distance -= WORD
+
+    def settle() -> list[Instruction]:
+        needed = context.target.has("valu_read_sgpr_hazard") or context.target.has("valu_mask_write_hazard")
+        return [wait_for_alu(isa, ["sa_sdst"], _REASON)] if needed else []
+
+    get, *extend = read_program_counter(pair, context, _REASON)
+    return [
+        get,
+        *settle(),
+        *extend,
+        Instruction(isa["s_add_u32"], [low], [low, distance & _WORD_MASK], origin=_REASON),
+        *(settle() if extend else ()),
+        Instruction(isa["s_addc_u32"], [high], [high, distance >> 32 & _WORD_MASK], origin=_REASON),
+        *settle(),
+        Instruction(isa["s_setpc_b64"], [], [pair], origin=_REASON),
+    ]
+
+
+def _finish_long_branch(code: Code, index: int, distance: int, context: Context) -> bytes:
+    """Replace a block's branch by a long one, and give its bytes."""
+    isa, insts = context.isa, code.blocks[index].insts
+    branch = insts.pop()
+    conditional = branch.op.name != "s_branch"
+    jump = _long_jump(code, distance - WORD if conditional else distance, context)
+    data = bytes(_encode_body(jump, isa)[0])
+    if conditional:
+        following = code.blocks[index + 1]
+        skip = Instruction(isa[OPPOSITE[branch.op.name]], [], [Label(following.label)], origin=branch.origin)
+        insts.append(skip)
+        data = _encode_branch(skip, len(data), isa) + data
+    insts += jump
+    return data

@@ -1,0 +1,74 @@
+"""Forward dataflow over a function's blocks, for passes that insert instructions as they go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from typing import TypeVar
+
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.instruction import Instruction, Label
+
+State = TypeVar("State")
+
+LEAVES_BLOCK = frozenset({"s_branch", "s_endpgm", "s_setpc_b64"})
+
+
+def branch_target(inst: Instruction) -> str | None:
+    if inst.op.unit == "branch" and inst.srcs and isinstance(label := inst.srcs[-1], Label):
+        return label.name
+    return None
+
+
+def successors(code: Code) -> list[list[int]]:
+    """The indices of the blocks that may run after each block, which has at most one branch."""
+    position = {block.label: index for index, block in enumerate(code.blocks)}
+    result = []
+    for index, block in enumerate(code.blocks):
+        following = [index + 1] if index + 1 < len(code.blocks) else []
+        if block.insts:
+            last = block.insts[-1]
+            if last.op.name in LEAVES_BLOCK:
+                following = []
+            if (target := branch_target(last)) is not None:
+                following.append(position[target])
+        result.append(following)
+    return result
+
+
+def rewrite_forward(
+    code: Code,
+    entry: State,
+    walk: Callable[[list[Instruction], State], tuple[list[Instruction], State]],
+    join: Callable[[State, State], State],
+) -> None:
+    """Replace each block by what `walk` makes of it, given a state that covers every path to it.
+
+    `walk` returns the new instructions and the state after them, and changes neither argument.
+    States only ever grow by `join`, so the iteration ends. Taking the earliest block first settles
+    a loop before anything after it is walked.
+    """
+    blocks = code.blocks
+    if len(blocks) == 1 and not (blocks[0].insts and branch_target(blocks[0].insts[-1])):
+        blocks[0].insts = walk(blocks[0].insts, entry)[0]
+        return
+    following = successors(code)
+    states = {0: entry}
+    rewritten = {}
+    queue, queued = [0], {0}
+    while queue:
+        index = heappop(queue)
+        queued.remove(index)
+        rewritten[index], state = walk(blocks[index].insts, states[index])
+        for successor in following[index]:
+            if successor not in states:
+                states[successor] = state
+            elif state != (old := states[successor]) and (joined := join(old, state)) != old:
+                states[successor] = joined
+            else:
+                continue
+            if successor not in queued:
+                queued.add(successor)
+                heappush(queue, successor)
+    for index, insts in rewritten.items():
+        blocks[index].insts = insts

@@ -1,0 +1,207 @@
+"""The pairs of instructions that software must keep apart, and by how much.
+
+Where AMD's manual and llc-22 differ, a row has the stricter of the two and names it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.isa.registers import EXEC, M0, REGISTER_END, VCC, Reg, reg
+from llvm2amd.passes.physical.effects import SCALARS, VECTOR_MEMORY_UNITS, VECTORS, mask_of
+
+ANYTHING = 1 << REGISTER_END  # for a hazard between two instructions that need share no register
+_ZERO_FLAGS = {reg(251).mask: VCC.mask, reg(252).mask: EXEC.mask}  # src_vccz and src_execz
+_SDWA_WHOLE_DWORD = 6
+_OP_SEL_DESTINATION, _OP_SEL_BYTE = 0b1000, 0b1100
+
+Picks = Callable[[Instruction, int, int], int]  # from an instruction, what it reads and what it writes
+Applies = Callable[[Opcode], bool]
+
+
+@dataclass(frozen=True, eq=False)
+class Role:
+    """One side of a hazard: the opcodes that can play it, and the registers at stake."""
+
+    text: str
+    applies: Applies
+    registers: Picks
+
+
+@dataclass(frozen=True, eq=False)
+class Hazard:
+    """`distance` instructions must lie between the two; `exact`, if given, may ask for fewer."""
+
+    feature: str
+    first: Role
+    second: Role
+    distance: int
+    source: str
+    exact: Callable[[Instruction, Instruction], int] | None = None
+
+
+def named(pattern: str) -> Applies:
+    return lambda op: re.fullmatch(pattern, op.name) is not None
+
+
+def is_valu(op: Opcode) -> bool:
+    return op.unit == "valu"
+
+
+def is_plain_valu(op: Opcode) -> bool:
+    return op.unit == "valu" and not op.matrix
+
+
+def is_dot(op: Opcode) -> bool:
+    return op.name.startswith("v_dot")
+
+
+def is_memory(op: Opcode) -> bool:
+    return op.unit in VECTOR_MEMORY_UNITS or op.unit == "lds"
+
+
+def _has_scalar_result(op: Opcode) -> bool:
+    return is_valu(op) and (bool(op.writes) or any("v" not in slot.accepts for slot in op.defs))
+
+
+def _is_dpp(op: Opcode) -> bool:
+    return "dpp" in op.form
+
+
+def reads(mask: int, implied: int = 0) -> Picks:
+    return lambda inst, read, written: read & mask | implied
+
+
+def writes(mask: int) -> Picks:
+    return lambda inst, read, written: written & mask
+
+
+def uses(mask: int) -> Picks:
+    return lambda inst, read, written: (read | written) & mask
+
+
+def always(mask: int) -> Picks:
+    return lambda inst, read, written: mask
+
+
+def sources(*indices: int) -> Picks:
+    return lambda inst, read, written: sum({mask_of(inst.srcs[index]) for index in indices})
+
+
+def _wide_store_data(inst: Instruction, read: int, written: int) -> int:
+    if inst.op.format == "buffer" and isinstance(inst.srcs[-1], Reg):
+        return 0  # a scalar offset gives the hardware the time that it needs
+    return sum(each.mask for each in inst.srcs if isinstance(each, Reg) and each.vector and each.size > 2)
+
+
+_ALWAYS_PARTIAL = named(r"v_fma_mixhi_f16|v_cvt_scalef32_(sr_)?(pk_)?(fp8|bf8|fp4)_.*")
+
+
+def _may_shift_result(op: Opcode) -> bool:
+    return is_plain_valu(op) and not op.modifiers.isdisjoint(("dst_sel", "op_sel", "byte_sel"))
+
+
+def _shifted_result(inst: Instruction, read: int, written: int) -> int:
+    op, mods = inst.op, inst.mods
+    if op.form == "sdwa":
+        shifted = mods.get("dst_sel", _SDWA_WHOLE_DWORD) != _SDWA_WHOLE_DWORD
+    elif op.name.startswith(("v_cvt_", "v_fma_mixhi")) and _ALWAYS_PARTIAL(op):
+        shifted = True
+    elif op.format == "vop3p":  # llc-22 takes the first bit of op_sel_hi for a selection of the result
+        shifted = bool(mods.get("op_sel_hi", "_mix" not in op.name) & 1)
+    else:
+        selector = _OP_SEL_BYTE if op.name.startswith("v_cvt_sr_") else _OP_SEL_DESTINATION
+        shifted = bool(mods.get("op_sel", 0) & selector or mods.get("byte_sel"))
+    return written & VECTORS if shifted else 0
+
+
+def _constant_sources(inst: Instruction, read: int, written: int) -> int:
+    """Its scalar sources, where reading VCCZ or EXECZ counts as reading the register behind it."""
+    read &= SCALARS
+    if read >> EXEC.index + EXEC.size:
+        read |= sum(register for flag, register in _ZERO_FLAGS.items() if read & flag)
+    return read
+
+
+def _zero_flag_distance(first: Instruction, second: Instruction) -> int:
+    return 5 if any(mask_of(source) in _ZERO_FLAGS for source in second.srcs) else 0
+
+
+def _dot_distance(first: Instruction, second: Instruction) -> int:
+    """Only the accumulator of the same operation is forwarded."""
+    factors = (
+        mask_of(second.srcs[0]) | mask_of(second.srcs[1]) if first.op.name == second.op.name else VECTORS
+    )
+    return 3 if factors & first.defs[0].mask else 0
+
+
+_LANE_ACCESS = r"v_(read|write)lane_b32"
+_HARDWARE_REGISTER = named(r"s_[gs]etreg_.*")
+
+VALU_WRITES_SGPR = Role("VALU write", _has_scalar_result, writes(SCALARS))
+VALU_WRITES_VGPR = Role("VALU write", is_plain_valu, writes(VECTORS))
+LOAD_WRITES_VGPR = Role("load", is_memory, writes(VECTORS))
+SALU_WRITES_M0 = Role("SALU write", lambda op: op.unit == "salu", writes(M0.mask))
+SETREG = Role("s_setreg", named(r"s_setreg_.*"), always(ANYTHING))
+WIDE_STORE = Role("wide store", lambda op: op.stores and op.unit in VECTOR_MEMORY_UNITS, _wide_store_data)
+TRANS_WRITES = Role("transcendental result", lambda op: op.trans, writes(SCALARS | VECTORS))
+TRANS_READS = Role("transcendental source", lambda op: op.trans, reads(VECTORS))
+SHIFTED_RESULT = Role("partial result", _may_shift_result, _shifted_result)
+DOT_WRITES = Role("dot product", is_dot, writes(VECTORS))
+
+VALU_WRITES = Role("VALU write", is_valu, writes(VECTORS))
+VALU_USES = Role("VALU use", is_valu, uses(VECTORS))
+VALU_READS = Role("VALU read", is_valu, reads(SCALARS | VECTORS))
+VALU_READS_SGPR = Role("VALU read", is_valu, _constant_sources)
+NON_TRANS_READS = Role("VALU read", lambda op: is_valu(op) and not op.trans, reads(VECTORS))
+VECTOR_USES = Role("use", lambda op: is_valu(op) or is_memory(op), uses(VECTORS))
+VMEM_READS_SGPR = Role("memory access", lambda op: op.unit in VECTOR_MEMORY_UNITS, reads(SCALARS, EXEC.mask))
+DPP_READS = Role("DPP read", _is_dpp, uses(VECTORS))
+DPP = Role("DPP", _is_dpp, always(EXEC.mask))
+DIV_FMAS = Role("v_div_fmas", named(r"v_div_fmas_.*"), always(VCC.mask))
+LANE_SELECT = Role("lane select", named(_LANE_ACCESS), sources(1))
+LANE_READS = Role("lane read", named(r"v_read(first)?lane_b32"), reads(VECTORS))
+LANE_ACCESS = Role("lane access", named(rf"{_LANE_ACCESS}|v_readfirstlane_b32"), always(EXEC.mask))
+PERMLANE_READS = Role("v_permlane", named(r"v_permlane.*"), reads(VECTORS))
+PERMLANE = Role("v_permlane", named(r"v_permlane.*"), always(EXEC.mask))
+READS_M0 = Role("use", lambda op: M0 in op.reads, always(M0.mask))
+HARDWARE_REGISTER = Role("hardware register access", _HARDWARE_REGISTER, always(ANYTHING))
+
+_CDNA = "CDNA ISA 4.5"
+_CDNA3 = "CDNA3 ISA 4.5"
+
+# Every instruction in between is a wait state, and s_nop supplies the rest.
+WAIT_STATES = (
+    Hazard("manual_wait_states", SETREG, HARDWARE_REGISTER, 2, _CDNA),
+    Hazard("manual_wait_states", SALU_WRITES_M0, READS_M0, 1, _CDNA),
+    Hazard("manual_wait_states", VALU_WRITES_SGPR, VMEM_READS_SGPR, 5, _CDNA),
+    Hazard("manual_wait_states", VALU_WRITES_SGPR, LANE_SELECT, 4, _CDNA),
+    Hazard("manual_wait_states", VALU_WRITES_SGPR, DIV_FMAS, 4, _CDNA),
+    Hazard("manual_wait_states", VALU_WRITES_SGPR, DPP, 5, _CDNA),
+    Hazard("manual_wait_states", VALU_WRITES_SGPR, VALU_READS_SGPR, 5, _CDNA, _zero_flag_distance),
+    Hazard("manual_wait_states", VALU_WRITES_VGPR, DPP_READS, 2, _CDNA),
+    Hazard("manual_wait_states", LOAD_WRITES_VGPR, DPP_READS, 2, "llc-22"),
+    Hazard("manual_wait_states", WIDE_STORE, VALU_WRITES, 1, _CDNA),
+    Hazard("manual_wait_states", WIDE_STORE, LOAD_WRITES_VGPR, 1, _CDNA),
+    Hazard("manual_wait_states", DOT_WRITES, VECTOR_USES, 3, "CDNA3 ISA 7.5", _dot_distance),
+    Hazard("valu_coexecution_hazard", WIDE_STORE, VALU_WRITES, 2, _CDNA3),
+    Hazard("valu_coexecution_hazard", VALU_WRITES_SGPR, VALU_READS_SGPR, 2, f"{_CDNA3}; llc-22 for carries"),
+    Hazard("valu_coexecution_hazard", VALU_WRITES_SGPR, LANE_ACCESS, 4, _CDNA3),
+    Hazard("valu_coexecution_hazard", VALU_WRITES_VGPR, LANE_READS, 1, _CDNA3),
+    Hazard("valu_coexecution_hazard", VALU_WRITES_VGPR, PERMLANE_READS, 2, "CDNA4 ISA 4.5"),
+    Hazard("valu_coexecution_hazard", VALU_WRITES_SGPR, PERMLANE, 4, "CDNA4 ISA 4.5"),
+    Hazard("trans_forwarding_hazard", TRANS_WRITES, NON_TRANS_READS, 1, _CDNA3),
+    Hazard("dst_sel_forwarding_hazard", SHIFTED_RESULT, VALU_USES, 1, _CDNA3),
+)
+
+# Only VALU instructions in between count, and v_nop supplies the rest.
+VALU_SLOTS = (
+    Hazard("trans_coexecution_hazard", TRANS_WRITES, VALU_READS, 1, "CDNA5 ISA 5.7.2"),
+    Hazard("trans_coexecution_hazard", TRANS_READS, VALU_WRITES, 1, "CDNA5 ISA 5.7.2"),
+)
+
+# The same, but v_nop does not count: it is dropped before it reaches the VALU.
+VALU_WORK = (Hazard("vcmpx_permlane_hazard", VALU_WRITES_SGPR, PERMLANE, 1, "llc-22"),)

@@ -1,0 +1,262 @@
+"""Keeps the pairs in the hazard tables apart, with a later independent instruction or else with nops.
+
+The first instruction of a pair casts a shadow over some registers. Shadows are carried forward along
+every path, and an instruction that falls in one must wait until it has passed.
+
+Needs: the waits, which count as wait states.
+Leaves: no pair too close, across branches and calls.
+
+    v_cmp_eq_u32 vcc, v0, v1; v_cndmask_b32 v2, v3, v4, vcc   =>   v_cmp_eq_u32; s_nop 1; v_cndmask_b32
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.isa.registers import vgpr
+from llvm2amd.passes.physical import hazard_table, matrix_hazards
+from llvm2amd.passes.physical.effects import (
+    VECTORS,
+    Effects,
+    first_register,
+    is_barrier,
+    is_call,
+    is_return,
+    opcodes_in,
+    register_effects,
+)
+from llvm2amd.passes.physical.flow import rewrite_forward
+from llvm2amd.passes.physical.hazard_table import ANYTHING, VALU_WRITES_VGPR, Hazard, Role
+
+if TYPE_CHECKING:
+    from llvm2amd.isa.tables import Isa
+    from llvm2amd.passes.manager import Context
+    from llvm2amd.target.processors import Target
+
+_LONGEST_NOP = 16
+_LOOKAHEAD = 12  # instructions searched for one that can fill a gap
+
+
+def _scalar_nops(count: int, isa: Isa, reason: str) -> list[Instruction]:
+    sizes = [min(_LONGEST_NOP, left) for left in range(count, 0, -_LONGEST_NOP)]
+    return [Instruction(isa["s_nop"], [], [size - 1], origin=reason) for size in sizes]
+
+
+def _vector_nops(count: int, isa: Isa, reason: str) -> list[Instruction]:
+    op = isa.form("v_nop", "e32") or isa["v_nop"]
+    return [Instruction(op, [], [], origin=reason) for _ in range(count)]
+
+
+def _idle_moves(count: int, isa: Isa, reason: str) -> list[Instruction]:
+    op = isa.form("v_mov_b32", "e32") or isa["v_mov_b32"]
+    return [Instruction(op, [vgpr(0)], [vgpr(0)], origin=reason) for _ in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """A way of measuring distance, with the hazards that are measured by it."""
+
+    hazards: tuple[Hazard, ...]
+    ticks: Callable[[Opcode], bool]
+    pad: Callable[[int, Isa, str], list[Instruction]]
+
+
+WAIT_STATES = Clock(hazard_table.WAIT_STATES + matrix_hazards.WAIT_STATES, lambda op: True, _scalar_nops)
+VALU_SLOTS = Clock(hazard_table.VALU_SLOTS + matrix_hazards.VALU_SLOTS, hazard_table.is_valu, _vector_nops)
+VALU_WORK = Clock(hazard_table.VALU_WORK, lambda op: op.unit == "valu" and op.name != "v_nop", _idle_moves)
+
+
+class _Plan(NamedTuple):
+    """What one opcode has to do with the hazards that can arise in a function."""
+
+    casts: tuple[tuple[Role, int], ...]  # with the length of the shadow
+    fears: dict[Role, list[Hazard]]  # by the role of the first instruction
+    ticks: bool
+    leaves: bool  # a call or a return
+
+
+class Shadow(NamedTuple):
+    role: Role
+    registers: int
+    start: int  # the time of the instruction after the one that casts it
+    end: int
+    source: Instruction
+
+
+# At the edge of a block: each shadow's registers, age and length, by its role and instruction.
+State = dict[tuple[Role, Instruction], tuple[int, int, int]]
+
+
+def _join(a: State, b: State) -> State:
+    return a | b | {key: min(a[key], b[key]) for key in a if key in b}
+
+
+@cache
+def _roles(clock: Clock, op: Opcode) -> tuple[frozenset[Hazard], frozenset[Hazard]]:
+    """The hazards in which an opcode can come first, and second."""
+    return (
+        frozenset(hazard for hazard in clock.hazards if hazard.first.applies(op)),
+        frozenset(hazard for hazard in clock.hazards if hazard.second.applies(op)),
+    )
+
+
+@cache
+def _hazards_of(clock: Clock, target: Target) -> tuple[Hazard, ...]:
+    return tuple(hazard for hazard in clock.hazards if target.has(hazard.feature))
+
+
+def _possible(clock: Clock, target: Target, opcodes: frozenset[Opcode]) -> tuple[Hazard, ...]:
+    """Most rows concern instructions that a function does not have, and then cost nothing."""
+    firsts: set[Hazard] = set()
+    seconds: set[Hazard] = set()
+    for op in opcodes:
+        first, second = _roles(clock, op)
+        firsts |= first
+        seconds |= second
+    meets_others = any(is_call(op) or is_return(op) for op in opcodes)
+    return tuple(
+        each for each in _hazards_of(clock, target) if each in firsts and (meets_others or each in seconds)
+    )
+
+
+@lru_cache(maxsize=8192)
+def _plan(clock: Clock, hazards: tuple[Hazard, ...], op: Opcode) -> _Plan:
+    first, second = _roles(clock, op)
+    casts: dict[Role, int] = {}
+    fears: dict[Role, list[Hazard]] = {}
+    for hazard in hazards:
+        if hazard in first:
+            casts[hazard.first] = max(casts.get(hazard.first, 0), hazard.distance)
+        if hazard in second:
+            fears.setdefault(hazard.first, []).append(hazard)
+    return _Plan(tuple(casts.items()), fears, clock.ticks(op), is_call(op) or is_return(op))
+
+
+class _Walker:
+    def __init__(
+        self, clock: Clock, plans: dict[Opcode, _Plan], isa: Isa, effects: Effects, fills: bool
+    ) -> None:
+        self.clock, self.plans, self.isa, self.effects, self.fills = clock, plans, isa, effects, fills
+
+    def walk(self, insts: list[Instruction], state: State) -> tuple[list[Instruction], State]:
+        plans, effects = self.plans, self.effects
+        shadows = [
+            Shadow(role, mask, -age, length - age, inst)
+            for (role, inst), (mask, age, length) in state.items()
+        ]
+        result: list[Instruction] = []
+        ahead = insts[::-1]
+        now = 0
+        while ahead:
+            inst = ahead.pop()
+            plan = plans[inst.op]
+            if shadows and shadows[0].end <= now:
+                shadows = [shadow for shadow in shadows if shadow.end > now]
+            if shadows and (plan.fears or plan.leaves):
+                gap, reason = self.gap(inst, plan, shadows, now)
+                if gap and (filler := self.take_filler(inst, ahead, shadows, now)):
+                    ahead.append(inst)
+                    inst, plan = filler, plans[filler.op]
+                elif gap:
+                    result += self.clock.pad(gap, self.isa, reason)
+                    now += gap
+            result.append(inst)
+            if plan.ticks:
+                now += _wait_states(inst) if inst.op.unit == "control" else 1
+            for role, length in plan.casts:
+                if registers := role.registers(inst, *effects[inst]):
+                    shadows.append(Shadow(role, registers, now, now + length, inst))
+            if plan.leaves:
+                shadows = self.left_by_callee(inst, now)
+        return result, {
+            (role, inst): (mask, now - start, end - start)
+            for role, mask, start, end, inst in shadows
+            if end > now
+        }
+
+    def gap(self, inst: Instruction, plan: _Plan, shadows: list[Shadow], now: int) -> tuple[int, str]:
+        """How much longer an instruction must wait, and why."""
+        if plan.leaves:
+            return self.gap_before_leaving(inst, plan, shadows, now)
+        longest, reason = 0, ""
+        reads, writes = self.effects[inst]
+        for role, registers, start, _, source in shadows:
+            for hazard in plan.fears.get(role, ()):
+                if start + hazard.distance - now > longest and (
+                    shared := registers & hazard.second.registers(inst, reads, writes)
+                ):
+                    gap = start + (hazard.exact(source, inst) if hazard.exact else hazard.distance) - now
+                    if gap > longest:
+                        what = "" if shared == ANYTHING else f" of {first_register(shared)}"
+                        longest, reason = gap, f"{hazard.second.text}{what} after {role.text} by {source.op}"
+        return longest, reason
+
+    def gap_before_leaving(
+        self, inst: Instruction, plan: _Plan, shadows: list[Shadow], now: int
+    ) -> tuple[int, str]:
+        """The other function cannot see our shadows, so they must have passed when it starts.
+
+        The jump is a wait state, and so is the wait with which a callee begins. A result in a VGPR is
+        so common just before a return that the caller allows for it instead.
+        """
+        free = plan.ticks * (2 if is_call(inst.op) else 1)
+        ends = [shadow.end for shadow in shadows if shadow.role is not VALU_WRITES_VGPR]
+        return max(0, max(ends, default=now) - now - free), "hazard across a call"
+
+    def left_by_callee(self, call: Instruction, now: int) -> list[Shadow]:
+        return (
+            [Shadow(VALU_WRITES_VGPR, VECTORS, now - 1, now + 1, call)] if self.clock is WAIT_STATES else []
+        )
+
+    def take_filler(
+        self, waiting: Instruction, ahead: list[Instruction], shadows: list[Shadow], now: int
+    ) -> Instruction | None:
+        """Remove from `ahead` the first ALU instruction that could as well run now."""
+        if not self.fills or is_barrier(waiting.op):
+            return None
+        read, written = self.effects.ordering(waiting)
+        for index in range(len(ahead) - 1, max(len(ahead) - 1 - _LOOKAHEAD, -1), -1):
+            inst = ahead[index]
+            op = inst.op
+            if is_barrier(op):
+                break
+            reads, writes = self.effects.ordering(inst)
+            if op.unit in ("valu", "salu") and not (reads & written or writes & (read | written)):
+                plan = self.plans[op]
+                if plan.ticks and not self.gap(inst, plan, shadows, now)[0]:
+                    return ahead.pop(index)
+            read |= reads
+            written |= writes
+        return None
+
+
+def _wait_states(inst: Instruction) -> int:
+    count = inst.srcs[0] if inst.op.name == "s_nop" else 0
+    return count % _LONGEST_NOP + 1 if isinstance(count, int) else 1
+
+
+def _separate(code: Code, context: Context, clock: Clock, fills: bool) -> None:
+    if not _hazards_of(clock, context.target):
+        return
+    opcodes = opcodes_in(code)
+    hazards = _possible(clock, context.target, opcodes)
+    if hazards:
+        plans = {op: _plan(clock, hazards, op) for op in opcodes}
+        walker = _Walker(clock, plans, context.isa, context.analysis(register_effects, code), fills)
+        idle: State = {}
+        rewrite_forward(code, idle, walker.walk, _join)
+
+
+def separate_permutes(code: Code, context: Context) -> None:
+    """Put real work between a v_cmpx and a v_permlane. The filler touches v0, so it precedes the waits."""
+    _separate(code, context, VALU_WORK, fills=False)
+
+
+def separate_hazards(code: Code, context: Context) -> None:
+    for clock in (WAIT_STATES, VALU_SLOTS):
+        _separate(code, context, clock, fills=context.options.opt_level > 0)

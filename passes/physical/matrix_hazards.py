@@ -1,0 +1,194 @@
+"""The hazards of MFMA and WMMA instructions, whose distances depend on how long each one runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.isa.registers import EXEC
+from llvm2amd.passes.physical.effects import VECTORS, mask_of
+from llvm2amd.passes.physical.hazard_table import (
+    ANYTHING,
+    VALU_WRITES_SGPR,
+    VALU_WRITES_VGPR,
+    Hazard,
+    Role,
+    always,
+    is_memory,
+    is_plain_valu,
+    is_valu,
+    named,
+    reads,
+    uses,
+    writes,
+)
+
+_LONGEST_MFMA = 20
+_FIRST_NARROW_FORMAT = 2  # fp8 and bf8 come before it
+
+
+def _is_matrix(op: Opcode) -> bool:
+    return op.matrix
+
+
+def _is_sparse(op: Opcode) -> bool:
+    return op.name.startswith(("v_smfmac", "v_swmmac"))
+
+
+def _is_double(op: Opcode) -> bool:
+    return op.matrix and "_f64" in op.name
+
+
+def _has_wide_elements(inst: Instruction, *format_fields: str) -> bool:
+    """An f8f6f4 instruction takes twice as long if either factor has 8-bit elements."""
+    return min(inst.mods.get(field, 0) for field in format_fields) < _FIRST_NARROW_FORMAT
+
+
+def _passes(inst: Instruction) -> int:
+    if "f8f6f4" in inst.op.name:
+        return (4 if "16x16" in inst.op.name else 8) << _has_wide_elements(inst, "cbsz", "blgp")
+    return inst.op.passes
+
+
+def _accumulator(inst: Instruction, read: int = 0, written: int = 0) -> int:
+    """Matrix C. A sparse instruction accumulates in its result, and has an index in C's place."""
+    return mask_of(inst.defs[0] if _is_sparse(inst.op) else inst.srcs[2])
+
+
+def _factors(inst: Instruction, read: int, written: int) -> int:
+    """Matrices A and B, with any index and scales."""
+    mask = 0
+    for index, source in enumerate(inst.srcs):
+        if index != 2 or _is_sparse(inst.op):
+            mask |= mask_of(source)
+    return mask & VECTORS
+
+
+class _Double(NamedTuple):
+    """The wait states after a double-precision MFMA."""
+
+    same_accumulator: int
+    overlapping_accumulator: int
+    valu: int
+    memory: int
+
+
+class _Timing(NamedTuple):
+    """The wait states after an MFMA on one family. For the rest they are its passes and a few more."""
+
+    feature: str
+    source: str
+    small_double: _Double
+    large_double: _Double
+    accumulator: int  # beyond the passes, until an XDL result can be an overlapping C
+    result: int  # the same for any other use
+    two_pass_chain: int  # between two-pass instructions that share an accumulator
+    mixed_chains: bool  # whether different operations of equal length forward an accumulator
+
+    def double(self, op: Opcode) -> _Double:
+        return self.small_double if "_4x4" in op.name else self.large_double
+
+    def until_result(self, first: Instruction, second: Instruction) -> int:
+        op, passes = first.op, _passes(first)
+        if _is_double(op):
+            return (
+                self.double(op).memory
+                if is_memory(second.op) and _reads(second, first)
+                else self.double(op).valu
+            )
+        if not op.xdl:
+            return passes + 2
+        return passes + (3 if passes == 2 else self.result)
+
+    def until_accumulator(self, first: Instruction, second: Instruction) -> int:
+        a, b, passes = first.op, second.op, _passes(first)
+        alike = (a.name == b.name and passes == _passes(second)) or (
+            self.mixed_chains and (a.passes, a.xdl, _is_double(a)) == (b.passes, b.xdl, _is_double(b))
+        )
+        if alike and first.defs[0].mask == _accumulator(second):
+            if _is_double(a):
+                return self.double(a).same_accumulator
+            return self.two_pass_chain if passes == 2 else 0
+        if _is_double(a):
+            return 0 if b.xdl else self.double(a).overlapping_accumulator
+        if not a.xdl:
+            return passes
+        return passes + (self.accumulator if b.xdl else max(1, self.accumulator - (passes == 2)))
+
+
+def _reads(second: Instruction, first: Instruction) -> bool:
+    return any(mask_of(source) & first.defs[0].mask for source in second.srcs)
+
+
+_SMALL = _Double(4, 4, 6, 9)
+_TIMINGS = (
+    _Timing("mfma_timing_cdna2", "CDNA2 ISA 7.2", _SMALL, _Double(0, 9, 11, 18), 0, 3, 0, True),
+    _Timing("mfma_timing_cdna3", "CDNA3 ISA 7.5", _SMALL, _Double(0, 9, 11, 18), 1, 3, 2, True),
+    _Timing("mfma_timing_cdna4", "CDNA4 ISA 7.6", _SMALL, _Double(0, 17, 19, 18), 2, 4, 2, False),
+)
+
+MATRIX_WRITES = Role("matrix result", _is_matrix, writes(VECTORS))
+XDL_WRITES = Role("matrix result", lambda op: op.xdl, writes(VECTORS))
+XDL_READS = Role("matrix source", lambda op: op.xdl, lambda inst, read, written: read & ~written & VECTORS)
+XDL_READS_C = Role("accumulator source", lambda op: op.xdl, _accumulator)
+DOUBLE = Role("f64 MFMA", _is_double, always(ANYTHING))
+
+MATRIX = Role("MFMA", _is_matrix, always(EXEC.mask))
+MATRIX_READS = Role("MFMA source", _is_matrix, reads(VECTORS))
+MATRIX_READS_C = Role("accumulator", _is_matrix, _accumulator)
+MATRIX_READS_AB = Role("matrix factor", _is_matrix, _factors)
+OTHER_USES = Role("use", lambda op: is_plain_valu(op) or is_memory(op), uses(VECTORS))
+OTHER_WRITES = Role("write", lambda op: is_plain_valu(op) or is_memory(op), writes(VECTORS))
+COEXECUTING_USES = Role("VALU use", lambda op: is_valu(op) and not op.xdl, uses(VECTORS))
+COEXECUTING_WRITES = Role("VALU write", lambda op: is_valu(op) and not op.xdl, writes(VECTORS))
+DOUBLE_FMA = Role("v_fma_f64", named(r"v_fmac?_f64"), always(ANYTHING))
+MEMORY = Role("memory access", is_memory, always(ANYTHING))
+
+
+def _until_read(first: Instruction, second: Instruction) -> int:
+    return _passes(first) - 1
+
+
+WAIT_STATES = (
+    Hazard("mfma", VALU_WRITES_VGPR, MATRIX_READS, 2, "CDNA3 ISA 7.5"),
+    Hazard("mfma", VALU_WRITES_SGPR, MATRIX, 4, "CDNA3 ISA 7.5"),
+    Hazard("mfma", XDL_READS_C, OTHER_WRITES, 15, "CDNA3 ISA 7.5", _until_read),
+    Hazard("mfma", DOUBLE, DOUBLE_FMA, 2, "llc-22"),
+    # There an f64 MFMA hides an earlier VALU result from the interlock of a memory instruction.
+    Hazard("mfma_timing_cdna2", DOUBLE, MEMORY, 1, "llc-22"),
+    *(
+        Hazard(timing.feature, MATRIX_WRITES, second, _LONGEST_MFMA, timing.source, exact)
+        for timing in _TIMINGS
+        for second, exact in (
+            (MATRIX_READS_C, timing.until_accumulator),
+            (MATRIX_READS_AB, timing.until_result),
+            (OTHER_USES, timing.until_result),
+        )
+    ),
+)
+
+_LONGEST_WMMA = 8
+
+
+def _coexecution_slots(inst: Instruction) -> int:
+    """How many VALU instructions can run beside an XDL WMMA."""
+    name = inst.op.name
+    wide = "f8f6f4" in name and _has_wide_elements(inst, "matrix_a_fmt", "matrix_b_fmt")
+    slow = wide or "_iu" in name or "32x16x128" in name
+    return (8 if slow else 4) // (2 if _is_sparse(inst.op) else 1)
+
+
+def _after_wmma(extra: int) -> Callable[[Instruction, Instruction], int]:
+    return lambda first, second: _coexecution_slots(first) + extra
+
+
+_CDNA5 = "CDNA5 ISA 7.12.1"
+VALU_SLOTS = (
+    Hazard("wmma_overlap_hazard", MATRIX_WRITES, MATRIX_READS_AB, 1, "RDNA4 ISA 7.12.1"),
+    Hazard("wmma_coexecution_hazard", MATRIX_WRITES, MATRIX_READS_AB, 1, _CDNA5),
+    Hazard("wmma_coexecution_hazard", XDL_WRITES, MATRIX_READS_AB, _LONGEST_WMMA + 1, _CDNA5, _after_wmma(1)),
+    Hazard("wmma_coexecution_hazard", XDL_WRITES, COEXECUTING_USES, _LONGEST_WMMA, _CDNA5, _after_wmma(0)),
+    # This takes in C, which llc-22 leaves out: it matters when the result is elsewhere or narrower.
+    Hazard("wmma_coexecution_hazard", XDL_READS, COEXECUTING_WRITES, _LONGEST_WMMA, _CDNA5, _after_wmma(0)),
+)

@@ -1,0 +1,56 @@
+"""The passes of the physical stage, in running order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvm2amd.ir.physical import Code
+from llvm2amd.passes.manager import Context, Pass
+from llvm2amd.passes.physical.alu_waits import insert_alu_waits
+from llvm2amd.passes.physical.branches import clean_branches
+from llvm2amd.passes.physical.clauses import break_replayed_runs, form_clauses
+from llvm2amd.passes.physical.delays import insert_delays
+from llvm2amd.passes.physical.dual_issue import pair_instructions
+from llvm2amd.passes.physical.effects import register_effects
+from llvm2amd.passes.physical.encode import encode_function
+from llvm2amd.passes.physical.hazards import separate_hazards, separate_permutes
+from llvm2amd.passes.physical.memory_model import apply_memory_model
+from llvm2amd.passes.physical.shrink import shrink
+from llvm2amd.passes.physical.vgpr_windows import select_windows
+from llvm2amd.passes.physical.waits import insert_waits
+from llvm2amd.passes.physical.workarounds import apply_workarounds
+
+
+def _pass(name: str, run: Callable[[Code, Context], None], after: dict[str, str], min_level: int = 0) -> Pass:
+    return Pass(name, run, "physical", after=after, preserves=(register_effects,), min_level=min_level)
+
+
+PASSES: tuple[Pass, ...] = (
+    _pass("branches", clean_branches, {}),
+    _pass("memory-model", apply_memory_model, {}),
+    _pass("workarounds", apply_workarounds, {"branches": "the kernel's first block must be settled"}),
+    _pass("shrink", shrink, {"workarounds": "what they add may have a short form"}),
+    _pass("dual-issue", pair_instructions, {"shrink": "a pair is made of short forms"}, min_level=1),
+    _pass("permute-hazards", separate_permutes, {"dual-issue": "pairing may take a separator away"}),
+    _pass(
+        "waits",
+        insert_waits,
+        {
+            "branches": "removing a branch changes which loads are pending",
+            "memory-model": "it says what a fence waits for",
+            "permute-hazards": "its filler uses a register that may be pending",
+        },
+    ),
+    _pass("hazards", separate_hazards, {"waits": "a wait counts as a wait state"}),
+    _pass("replay", break_replayed_runs, {"hazards": "filling a gap may join two runs of loads"}),
+    _pass("alu-waits", insert_alu_waits, {"hazards": "it needs the final order"}),
+    _pass("vgpr-windows", select_windows, {"hazards": "nothing may move once the mode is chosen"}),
+    _pass(
+        "clauses",
+        form_clauses,
+        {"alu-waits": "a clause holds only loads", "vgpr-windows": "a clause holds only loads"},
+        min_level=1,
+    ),
+    _pass("delays", insert_delays, {"clauses": "a hint counts the instructions that it skips"}, min_level=1),
+    _pass("encode", encode_function, {"delays": "offsets depend on every instruction"}),
+)

@@ -1,0 +1,331 @@
+"""Waits for each memory result just before it is needed, with the greatest count that is safe.
+
+Needs: the final order of the memory instructions, and fences that name what they wait for.
+Leaves: no fence. Waits that were already there are kept, merged with their neighbours.
+A function waits for everything but stores on entry and before it returns, as LLVM's do.
+
+    global_load_b32 v0 ...; global_load_b32 v1 ...; v_mov_b32 v2, v0   =>   ...; s_waitcnt vmcnt(1); v_mov_b32
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.physical import FENCE, Code
+from llvm2amd.ir.types import CONSTANT, CONSTANT32, LDS
+from llvm2amd.isa import fields
+from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.isa.registers import EXEC, NULL
+from llvm2amd.passes.physical import counters
+from llvm2amd.passes.physical.counters import (
+    ADDRESSES,
+    NOT_A_LOAD,
+    OUTSTANDING,
+    READS_GLOBAL_SHIFT,
+    REGISTERS,
+    SCALAR_ADDRESSES,
+    UNORDERED,
+    WRITES_LDS_SHIFT,
+    Event,
+    Scoreboard,
+    Snapshot,
+    object_bits,
+)
+from llvm2amd.passes.physical.effects import (
+    VECTOR_MEMORY_UNITS,
+    first_register,
+    is_call,
+    is_return,
+    register_effects,
+)
+from llvm2amd.passes.physical.flow import branch_target, rewrite_forward
+
+if TYPE_CHECKING:
+    from llvm2amd.isa.tables import Isa
+    from llvm2amd.passes.manager import Context
+    from llvm2amd.target.processors import Target
+
+_MARKED = {
+    counters.WRITES_LDS: "a load to LDS",
+    counters.READS_GLOBAL: "a scalar load of memory that is written here",
+}
+_ANY_COUNT = 64
+
+
+class _Facts(NamedTuple):
+    """What an opcode means to the counters."""
+
+    events: tuple[Event, ...]  # without a result
+    returning_events: tuple[Event, ...]
+    writes_lds: bool  # a load direct to LDS
+    uses_lds: bool
+    writes_global: bool
+    in_order: bool  # may overwrite the result of an earlier load on its counter
+
+
+@cache
+def _facts(op: Opcode, target: Target) -> _Facts:
+    direct = "_load_lds_" in op.name
+    return _Facts(
+        counters.events(op, False, target),
+        counters.events(op, True, target),
+        writes_lds=direct,
+        uses_lds=(op.unit in ("lds", "flat") and (op.loads or op.stores)) or "_store_lds_" in op.name,
+        writes_global=op.unit in VECTOR_MEMORY_UNITS and op.stores and not direct and op.format != "scratch",
+        in_order=op.unit == "vmem" and target.has("ordered_load_results"),
+    )
+
+
+def _may_change(note: object) -> bool:
+    return isinstance(note, Access) and not note.invariant and note.space not in (CONSTANT, CONSTANT32)
+
+
+def wait_instructions(counts: dict[str, int], isa: Isa, origin: str) -> list[Instruction]:
+    """The fewest instructions that wait until each counter has fallen to its count."""
+    counts = {f"{counter}cnt": count for counter, count in counts.items()}
+    result = []
+    if "s_wait_loadcnt" in isa:
+        for name, packing in (("loadcnt", fields.LOADCNT_DSCNT), ("storecnt", fields.STORECNT_DSCNT)):
+            if name in counts and "dscnt" in counts:
+                operand = packing.pack(**{part: counts.pop(part) for part in packing.parts})
+                result.append(Instruction(isa[f"s_wait_{name}_dscnt"], [], [operand], origin=origin))
+        return result + [
+            Instruction(isa[f"s_wait_{name}"], [], [n], origin=origin) for name, n in counts.items()
+        ]
+    if "vscnt" in counts:
+        result.append(Instruction(isa["s_waitcnt_vscnt"], [], [NULL, counts.pop("vscnt")], origin=origin))
+    if counts:
+        result.insert(0, Instruction(isa["s_waitcnt"], [], [_packed(isa, *counts.items())], origin=origin))
+    return result
+
+
+@cache
+def _packed(isa: Isa, *counts: tuple[str, int]) -> int:
+    return fields.waitcnt(isa).pack(**dict(counts))
+
+
+class _Walker:
+    """Walks one block at a time. `wanted` gathers the counts to wait for before the next instruction."""
+
+    def __init__(self, code: Code, context: Context) -> None:
+        self.isa, self.target = context.isa, context.target
+        self.effects = context.analysis(register_effects, code)
+        self.names = counters.counter_names(self.target)
+        self.limits = self.target.counter_limits
+        self.replays = self.target.has("xcnt")
+        self.facts: dict[Opcode, _Facts] = {}
+        self.board = Scoreboard({}, self.limits)
+        self.wanted: dict[str, int] = {}
+        self.reason = ""
+        stores = self.names["stores"]
+        self.after_call: Snapshot = {} if stores == self.names["loads"] else {stores: (OUTSTANDING,)}
+
+    def walk(self, insts: list[Instruction], state: Snapshot) -> tuple[list[Instruction], Snapshot]:
+        board = self.board = Scoreboard(state, self.limits)
+        effects, wanted = self.effects, self.wanted
+        result: list[Instruction] = []
+        for inst in insts:
+            unit = inst.op.unit
+            if unit == "valu" or unit == "salu":
+                if board.queues:
+                    reads, writes = effects[inst]
+                    if (reads | writes) & board.pending:
+                        self.await_results(reads | writes)
+                    if writes & board.in_use:
+                        self.await_addresses(writes)
+                if wanted:
+                    result += self.flush()
+                result.append(inst)
+                if "s_sendmsg" in inst.op.name:
+                    self.issue(inst)
+            elif not self.absorb(inst):
+                self.prepare(inst)
+                if wanted:
+                    result += self.flush()
+                result.append(inst)
+                self.issue(inst)
+                board = self.board
+        if wanted:
+            result += self.flush()
+        return result, board.snapshot()
+
+    def want(self, counter: str, count: int, reason: str) -> None:
+        if not self.wanted:
+            self.reason = reason
+        if count < self.wanted.get(counter, _ANY_COUNT):
+            self.wanted[counter] = count
+
+    def await_marks(self, counter: str, mask: int, reason: str) -> None:
+        if self.board.unions.get(counter, 0) & mask:
+            self.want(counter, self.board.count_for(counter, mask), reason)
+
+    def await_results(self, mask: int) -> None:
+        for counter, union in self.board.unions.items():
+            if (found := union & mask) and counter not in (ADDRESSES, SCALAR_ADDRESSES):
+                if found & REGISTERS:
+                    reason = f"{first_register(found)} is being loaded"
+                else:
+                    reason = next(text for marks, text in _MARKED.items() if found & marks)
+                self.want(counter, self.board.count_for(counter, mask), reason)
+
+    def await_addresses(self, writes: int, queues: tuple[str, ...] = (ADDRESSES, SCALAR_ADDRESSES)) -> None:
+        for counter in queues:
+            if found := self.board.unions.get(counter, 0) & writes:
+                self.await_marks(counter, found, f"a replayed access would read {first_register(found)}")
+
+    def absorb(self, inst: Instruction) -> bool:
+        """Take a fence or an existing wait into `wanted`; False for any other instruction."""
+        if inst.op is FENCE:
+            for what in inst.mods:
+                for role, marks in counters.FENCED[what]:
+                    self.await_marks(self.names[role], marks, inst.origin)
+            if isinstance(inst.note, int):
+                self.await_results(inst.note)
+            return True
+        if inst.op.unit != "control" or not inst.srcs or not isinstance(operand := inst.srcs[-1], int):
+            return False
+        if len(inst.srcs) > 1 and inst.srcs[0] is not NULL:
+            return False  # the count is in a register
+        counts = fields.waited_counters(self.isa, inst.op.name, operand)
+        counts = {name.removesuffix("cnt"): count for name, count in counts.items()}
+        if not counts or any(count > self.limits.get(name, -1) for name, count in counts.items()):
+            return False
+        for name, count in counts.items():
+            self.want(name, count, inst.origin)
+        return True
+
+    def facts_of(self, op: Opcode) -> _Facts:
+        if op not in self.facts:
+            self.facts[op] = _facts(op, self.target)
+        return self.facts[op]
+
+    def prepare(self, inst: Instruction) -> None:
+        """Ask for the waits that an instruction outside the ALUs needs."""
+        op, board = inst.op, self.board
+        facts = self.facts_of(op)
+        reads, writes = self.effects[inst]
+        needed = reads | writes
+        if facts.in_order and not (loading := board.unions.get(self.names["loads"], 0)) & UNORDERED:
+            needed = reads | writes & ~(loading & ~board.unions.get(self.names["lds"], 0))
+        if board.pending >> WRITES_LDS_SHIFT:
+            needed |= object_bits(inst.note, WRITES_LDS_SHIFT) if facts.uses_lds else 0
+            needed |= object_bits(inst.note, READS_GLOBAL_SHIFT) if facts.writes_global else 0
+        if needed & board.pending:
+            self.await_results(needed)
+        if writes & board.in_use and op.unit not in VECTOR_MEMORY_UNITS:  # those are translated in order
+            self.await_addresses(writes)
+        if op.unit == "branch":
+            self.prepare_to_leave(op)
+
+    def prepare_to_leave(self, op: Opcode) -> None:
+        if is_return(op):
+            for counter in self.board.queues:
+                if counter not in self.after_call:
+                    self.want(counter, 0, "return")
+        elif is_call(op):
+            for counter in (ADDRESSES, SCALAR_ADDRESSES):
+                self.await_marks(counter, OUTSTANDING, "call")
+
+    def issue(self, inst: Instruction) -> None:
+        op, board = inst.op, self.board
+        if op.unit == "branch":
+            if is_call(op):
+                self.board = Scoreboard(self.after_call, self.limits)
+            return
+        facts = self.facts_of(op)
+        reads, writes = self.effects[inst]
+        if facts.writes_lds:
+            in_lds = isinstance(inst.note, Access) and inst.note.space == LDS
+            writes |= object_bits(inst.note if in_lds else None, WRITES_LDS_SHIFT)
+        elif op.unit == "smem" and _may_change(inst.note):
+            writes |= object_bits(inst.note, READS_GLOBAL_SHIFT)
+        events = facts.returning_events if inst.defs else facts.events
+        for counter, marks, counted in events:
+            board.add(counter, writes | marks, counted)
+        if self.replays and reads:
+            self.hold_addresses(op, reads, events)
+
+    def hold_addresses(self, op: Opcode, reads: int, events: tuple[Event, ...]) -> None:
+        """The hardware itself waits between a scalar and a vector access."""
+        board = self.board
+        if op.unit == "smem":
+            if op.loads:
+                board.retire(ADDRESSES, 0)
+            board.add(SCALAR_ADDRESSES, reads | OUTSTANDING | UNORDERED)
+        elif op.unit in VECTOR_MEMORY_UNITS:
+            counted = op.format != "tensor" and (op.loads or op.stores)
+            if counted:
+                board.retire(SCALAR_ADDRESSES, 0)
+            is_load = bool(events) and events[0].counter == self.names["loads"]
+            board.add(ADDRESSES, reads | EXEC.mask | OUTSTANDING | (0 if is_load else NOT_A_LOAD), counted)
+
+    def flush(self) -> list[Instruction]:
+        wanted, board = self.wanted, self.board
+        if self.replays:
+            self.settle_addresses()
+        for counter, count in wanted.items():
+            board.retire(counter, count)
+        result = wait_instructions(wanted, self.isa, self.reason)
+        wanted.clear()
+        return result
+
+    def settle_addresses(self) -> None:
+        """A load that has finished was translated, which may spare a wait for its addresses."""
+        wanted, board = self.wanted, self.board
+        if wanted.get(self.names["scalar"]) == 0:
+            board.retire(SCALAR_ADDRESSES, 0)
+            wanted.pop(SCALAR_ADDRESSES, None)
+        if wanted.pop(SCALAR_ADDRESSES, None) is not None:
+            wanted[ADDRESSES] = 0
+        if wanted.get(ADDRESSES) == 0:
+            board.retire(SCALAR_ADDRESSES, 0)
+        loads = wanted.get(self.names["loads"])
+        if loads is not None and not board.unions.get(ADDRESSES, NOT_A_LOAD) & NOT_A_LOAD:
+            board.retire(ADDRESSES, loads)
+            if wanted.get(ADDRESSES, -1) >= loads and SCALAR_ADDRESSES not in board.queues:
+                del wanted[ADDRESSES]
+
+
+def _wait_before_loops(code: Code, context: Context) -> None:
+    """Wait for what a loop uses but never loads before entering it.
+
+    Inside, the same wait would also hold up every iteration for the previous one's memory traffic.
+    """
+    blocks = code.blocks
+    position = {block.label: index for index, block in enumerate(blocks)}
+    last_of_loop = {}
+    for index, block in enumerate(blocks):
+        target = branch_target(block.insts[-1]) if block.insts else None
+        if target and 0 < position[target] <= index:
+            last_of_loop[position[target]] = index
+    effects = context.analysis(register_effects, code)
+
+    @cache
+    def summary(index: int) -> tuple[int, int]:
+        used = loaded = 0
+        for inst in blocks[index].insts:
+            reads, writes = effects[inst]
+            used |= reads | writes
+            if inst.op.loads:
+                loaded |= writes
+        return used, loaded
+
+    for first, last in last_of_loop.items():
+        used = loaded = 0
+        for block_used, block_loaded in map(summary, range(first, last + 1)):
+            used, loaded = used | block_used, loaded | block_loaded
+        before = blocks[first - 1].insts
+        ends_block = bool(before) and (before[-1].op.unit == "branch" or before[-1].op.name == "s_endpgm")
+        before.insert(len(before) - ends_block, Instruction(FENCE, [], [], note=used & ~loaded))
+
+
+def insert_waits(code: Code, context: Context) -> None:
+    walker = _Walker(code, context)
+    if not code.kernel:
+        counts = {walker.names[role]: 0 for role in ("loads", "lds", "scalar")}
+        code.blocks[0].insts[:0] = wait_instructions(counts, context.isa, "function entry")
+    if len(code.blocks) > 1:
+        _wait_before_loops(code, context)
+    rewrite_forward(code, {} if code.kernel else walker.after_call, walker.walk, counters.join)

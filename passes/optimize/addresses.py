@@ -15,17 +15,20 @@ from dataclasses import dataclass, field
 from llvm2amd.ir.core import INBOUNDS, Block, Function, Value, const, signed
 from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I32, LDS, PRIVATE
 from llvm2amd.passes.analysis.dominators import dominators
-from llvm2amd.passes.analysis.known_bits import MASK32, KnownBits
+from llvm2amd.passes.analysis.known_bits import INT32_MAX, KnownBits
 from llvm2amd.passes.analysis.loops import Loop, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.dead_code import sweep
 from llvm2amd.passes.optimize.linear import Policy, Sum, Terms, diverges, terms_range
 from llvm2amd.passes.optimize.recurrences import LoopView
 from llvm2amd.passes.optimize.rewriter import Rewriter, constant_operand, i32
+from llvm2amd.passes.optimize.splice import access_of
 from llvm2amd.passes.optimize.sums import SumBuilder
 
 ACCESSES = ("load", "store", "atomic")
 _OFFSET_KINDS = {GLOBAL: "global", CONSTANT: "global", FLAT: "flat", LDS: "ds", PRIVATE: "scratch"}
+_MAX_INDEX = INT32_MAX  # some processors read the index as signed
+_SCALAR_ALIGNMENT = 4  # a scalar load ignores the lowest bits of base, index and offset one by one
 # What the builder may come to make again, and so should find.
 _REUSABLE = frozenset(
     {"collect", "extract", "ashr.i32", "lshr.i32", "and.i32"}
@@ -108,7 +111,7 @@ def _find_families(function: Function, context: Context, known: KnownBits) -> li
 
 def _fits_index(terms: Terms, known: KnownBits) -> bool:
     low, high = terms_range(terms, known)
-    return high - low <= MASK32
+    return high - low <= _MAX_INDEX
 
 
 def _divergent_part(total: Sum) -> Terms:
@@ -163,7 +166,8 @@ def _widen_indices(families: list[Family], known: KnownBits, context: Context) -
         if family.kind in ("global", "smem") and not any(map(diverges, family.base)):
             index = dict(family.index)
             for product, scale in sorted(family.base.items(), key=lambda term: not moves(dict([term]))):
-                if _fits_index({**index, product: scale}, known):
+                aligned = family.kind != "smem" or scale % _SCALAR_ALIGNMENT == 0
+                if aligned and _fits_index({**index, product: scale}, known):
                     index[product] = scale
             base = {product: scale for product, scale in family.base.items() if product not in index}
             if base and len(index) > len(family.index) and not (moves(base) and moves(index)):
@@ -212,14 +216,17 @@ class _AccessRewriter(SumBuilder):
     def _compute(self, family: Family) -> None:
         type, width = family.address.type, family.address.type.bits
         low, high = terms_range(family.index, self.promised)
-        bias = -low if low < 0 or high > MASK32 else 0
+        bias = -low if low < 0 or high > _MAX_INDEX else 0
         offsets = {
             member: signed((offset + family.constant - bias) % (1 << width), width)
             for member, offset in family.offsets.items()
         }
         shifts = self._shifts(family, offsets)
+        if family.kind == "smem":
+            for member, offset in offsets.items():
+                shifts[offset] += (offset - shifts[offset]) % min(access_of(member).align, _SCALAR_ALIGNMENT)
         common = min(shifts.values(), key=abs)
-        room = MASK32 - high - bias if family.index else 0
+        room = _MAX_INDEX - high - bias if family.index and family.kind != "smem" else 0
         into_index = common if 0 < common <= room else 0
         base = self.evaluate(Sum(family.base, common - into_index), type, family.view)
         index = self.evaluate(Sum(family.index, bias + into_index), I32, family.view)
@@ -245,4 +252,6 @@ class _AccessRewriter(SumBuilder):
             index = self.add(index, i32(shift))
         elif shift:
             base = self.add(base, const(base.type, shift))
+        if access_of(access).space == FLAT:
+            access.flags |= INBOUNDS
         access.args, access.imm = [base, index, *access.args[2:]], offset

@@ -11,7 +11,7 @@ from __future__ import annotations
 from llvm2amd.ir.core import Function
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
-from llvm2amd.passes.optimize.fusions import floats, integers, multiplies
+from llvm2amd.passes.optimize.fusions import floats, integers, multiplies, packed
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import arithmetic, demanded, wide
 
@@ -23,7 +23,7 @@ _TIDYING = (
     + Rules({"add.i32": [arithmetic.add_constant], "mul.i32": [arithmetic.multiply_by_constant]})
     + demanded.RULES
 )
-RULES = _TIDYING + multiplies.RULES + integers.RULES + floats.RULES
+RULES = _TIDYING + multiplies.RULES + integers.RULES + floats.RULES + packed.RULES
 
 
 def fuse(function: Function, context: Context) -> None:

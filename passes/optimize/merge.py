@@ -16,7 +16,7 @@ from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.low_ops import SIGNATURES, is_pure, is_removable
 from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.types import FLAT, LDS, PRIVATE
-from llvm2amd.passes.analysis.known_bits import KnownBits, trailing_zeros
+from llvm2amd.passes.analysis.known_bits import KnownBits
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.addresses import ACCESSES, offset_kind
 from llvm2amd.passes.optimize.splice import Splicer, access_of
@@ -119,7 +119,8 @@ def _is_aligned(access: Access, scalar: bool) -> bool:
 def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits) -> None:
     splicer.note_order(members)
     base, index = members[0].args[:2]
-    base_align = 1 << min(trailing_zeros(known.of(base)[2] & known.of(index)[2]), 6)
+    index_align = _lowest_bit(known.ones(index), max(_SCALAR_SIZES))
+    base_align = _lowest_bit(known.ones(base), index_align)
     best = max(members, key=lambda member: access_of(member).align)
     scalar = offset_kind(best) == "smem"
     waiting = sorted(members, key=lambda member: member.imm)
@@ -129,6 +130,8 @@ def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits) -> None
         access = access_of(first)
         inherited = _lowest_bit(first.imm - best.imm, access_of(best).align)
         align = max(access.align, inherited, _lowest_bit(first.imm, base_align))
+        if scalar and _lowest_bit(first.imm, index_align) < 4:
+            align = access.align  # a scalar load needs each part of its address aligned
         first.access = access = access._replace(align=align)
         parts = _longest_chain(waiting[position : position + max(_SCALAR_SIZES)], access, scalar)
         position += len(parts)

@@ -18,6 +18,7 @@ from llvm2amd.passes.optimize.merge import merge_accesses
 from llvm2amd.passes.optimize.motion import hoist_invariants, sink_values
 from llvm2amd.passes.optimize.normalize import normalize_cfg
 from llvm2amd.passes.optimize.simplify import simplify
+from llvm2amd.passes.optimize.wave_atomics import combine_atomics
 
 _CFG = (dominators, loops)
 
@@ -39,10 +40,17 @@ PASSES = (
         min_level=1,
     ),
     Pass(
+        "wave-atomics",
+        combine_atomics,
+        "low",
+        after={"simplify-branches": "fewer branches leave more values uniform"},
+        min_level=2,
+    ),
+    Pass(
         "normalize-cfg",
         normalize_cfg,
         "low",
-        after={"simplify-branches": "no later pass may change the control flow"},
+        after={"wave-atomics": "no later pass may change the control flow"},
     ),
     Pass(
         "uniformity",

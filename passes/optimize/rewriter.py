@@ -80,6 +80,7 @@ class Rewriter:
         self._dominates = context.analysis(dominators, function).dominates
         self._numbered: dict[Hashable, Value] = {}
         self._replaced: dict[Value, Value] = {}
+        self._unfused: dict[Value, Value] = {}
         self._waiting = [block.insts for block in function.blocks]
         self._depth = 0
 
@@ -97,6 +98,9 @@ class Rewriter:
                 result = self.visit(value)
                 if result is not value:
                     replaced[value] = result
+                    if result.op.startswith("v_") and result not in self._unfused:
+                        self._unfused[result] = value
+                        self.home[value] = block
                     result.uses += value.uses - (result in value.args)
             block.term.args = [replaced.get(arg, arg) for arg in block.term.args]
         for block in self.function.blocks:
@@ -154,6 +158,10 @@ class Rewriter:
     def current(self, value: Value) -> Value:
         """What stands for a value that was noted before the walk."""
         return self._replaced.get(value, value)
+
+    def before_fusion(self, value: Value) -> Value:
+        """The operation that a `v_*` instruction has replaced, whose operands a better fusion may use."""
+        return self._unfused.get(value, value)
 
     def defer(self, value: Value, block: Block) -> None:
         """Add a value to the end of a block that the walk has yet to finish."""

@@ -1,6 +1,6 @@
 """Folds constants, applies the rules in `rules/`, merges equal values and drops decided branches.
 
-Needs low IR, before its control flow is normalised. Leaves no dead code, and the ranges of loop
+Needs low IR, before its control flow is normalised. Leaves the ranges of loop
 counters in their attributes.
 
     %w = collect %tid, 0                %s = shl.i32 %tid, 2
@@ -26,3 +26,16 @@ def simplify(function: Function, context: Context) -> None:
     sweep(function)
     Rewriter(function, context, RULES).run()
     sweep(function)
+    _extend_in_loads(function)
+
+
+def _extend_in_loads(function: Function) -> None:
+    """A narrow load extends the sign itself, if that is its only use. This needs exact use counts."""
+    replaced = {}
+    for value in [value for block in function.blocks for value in block.insts if value.op == "sbfe.i32"]:
+        load, offset, width = value.args
+        access = load.access if load.op == "load" and load.uses == 1 and not load.attrs else None
+        if access and access.simple and offset.imm == 0 and width.imm == 8 * access.size:
+            load.access, load.uses = access._replace(signed=True), value.uses
+            replaced[value] = load
+    function.substitute(replaced)

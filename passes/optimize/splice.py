@@ -60,6 +60,7 @@ class Splicer:
             wide = self._emit("store", VOID, [base, index, self._data(placed, size)], start - shift)
         align = 4 if lead else access_of(model).align  # only whole dwords start before their first part
         wide.access, wide.attrs = access_of(model)._replace(size=size, align=align, signed=False), attrs
+        wide.flags = model.flags
         parts = [part for part, _ in placed]
         self._instead.update((part, []) for part in parts)
         if after:

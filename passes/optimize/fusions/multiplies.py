@@ -69,8 +69,12 @@ def multiply_add(value: Value, b: Rewriter) -> Value | None:
 @RULES.on("add.i64")
 def add_scaled_index(value: Value, b: Rewriter) -> Value | None:
     """One multiply-add stands for the extension, the shift and the addition."""
+    isa = b.context.isa
+    slow = "v_lshl_add_u64" in isa and isa["v_mad_u64_u32"].latency > isa["v_lshl_add_u64"].latency
     for offset, base in both_ways(value):
         amount = constant_operand(offset, "shl.i64") or 0
+        if slow and amount <= _MAX_ADDRESS_SHIFT:
+            continue
         extended = extension(offset.args[0] if amount else offset)
         if extended and offset.divergent and amount < 31 and same_loop(offset, b):
             op, opcode = _MADS[extended[0]]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Value
 from llvm2amd.isa.constants import is_inline
-from llvm2amd.passes.optimize.rewriter import Rewriter
+from llvm2amd.passes.optimize.rewriter import Rewriter, i32
 
 
 def both_ways(value: Value) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
@@ -16,7 +16,7 @@ def both_ways(value: Value) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
 
 def same_loop(inner: Value, b: Rewriter) -> bool:
     """Folding a value from outside the loop would undo its hoisting."""
-    home = b.home[inner]
+    home = b.home.get(inner, b.block)
     return home is b.block or (
         b.nest is not None and b.nest.innermost[home.index] is b.nest.innermost[b.block.index]
     )
@@ -49,3 +49,10 @@ def fused(
     if not value.divergent or not encodable(name, args, b):
         return None
     return b.build(name, value.type, list(args), attrs={"mods": mods} if mods else NO_ATTRIBUTES)
+
+
+def half_of(value: Value) -> tuple[Value, int]:
+    """The dword that holds a 16-bit value, and in which half."""
+    if value.op in ("lshr.i32", "ashr.i32") and value.args[1] is i32(16):
+        return value.args[0], 1
+    return value, 0

@@ -1,0 +1,195 @@
+"""Integer division and remainder, which the hardware lacks at every width."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from llvm2amd.ir.core import EXACT, Value, signed
+from llvm2amd.ir.types import F32, F64, I1, I32, I64, dwords
+from llvm2amd.passes.lower import words
+from llvm2amd.passes.lower.bounds import signed_bits, unsigned_bits
+from llvm2amd.passes.lower.builder import FALSE, ZERO, Builder, word, word_count
+from llvm2amd.passes.lower.conversions import float_to_unsigned, unsigned_to_double
+from llvm2amd.passes.lower.formats import Floats
+from llvm2amd.passes.lower.rules import element_rule
+
+# A float quotient is within 2 ulp. Raised by 3 ulp it is never too small, and it stays below the
+# next integer as long as 5 ulp of the numerator are less than one.
+_FLOAT_BIAS = 1 + 3 * 2.0**-23
+_FLOAT_NUMERATOR_BITS = 20
+
+Division = tuple[Value, Value]  # quotient and remainder; the optimiser drops the unused one
+
+
+@element_rule("udiv urem sdiv srem")
+def _divide(b: Builder, inst: Value, x: Value, y: Value) -> Value:
+    wants_quotient, is_signed = inst.op.endswith("div"), inst.op[0] == "s"
+    if x.type is I1:
+        return x if wants_quotient else FALSE
+    bits = inst.type.element.bits
+    x, y = words.extend(b, x, bits, is_signed), words.extend(b, y, bits, is_signed)
+    if is_signed and max(unsigned_bits(x), unsigned_bits(y)) < x.type.bits:
+        is_signed = False
+    divisor = words.constant_of(y)
+    if not divisor:
+        return (_signed if is_signed else _unsigned)(b, x, y)[0 if wants_quotient else 1]
+    if is_signed:
+        divisor = signed(divisor, x.type.bits)
+    elif not wants_quotient and divisor.bit_count() == 1:
+        return words.logic(b, "and", x, divisor - 1)
+    if inst.flags & EXACT:
+        return _exact(b, x, divisor, is_signed)
+    quotient = (_signed_by_constant if is_signed else divide_by_constant)(b, x, divisor)
+    return quotient if wants_quotient else _with_remainder(b, x, y, quotient)[1]
+
+
+def _with_remainder(b: Builder, x: Value, y: Value, quotient: Value) -> Division:
+    return quotient, words.sub(b, x, words.mul(b, quotient, y))
+
+
+def _trailing_zeros(number: int) -> int:
+    return (number & -number).bit_length() - 1
+
+
+def _exact(b: Builder, x: Value, divisor: int, is_signed: bool) -> Value:
+    """An odd divisor has an inverse modulo a power of two."""
+    zeros = _trailing_zeros(divisor)
+    shifted = words.shift(b, "ashr" if is_signed else "lshr", x, zeros)
+    return words.mul(b, shifted, pow(divisor >> zeros, -1, 1 << x.type.bits))
+
+
+def _magic(divisor: int, largest: int, shift: int) -> tuple[int, int]:
+    """(m, s) with the least s from `shift` up for which n * m >> s is n // divisor up to `largest`."""
+    while (-(1 << shift) % divisor) * largest >= 1 << shift:
+        shift += 1
+    return -(-(1 << shift) // divisor), shift
+
+
+def divide_by_constant(b: Builder, x: Value, divisor: int) -> Value:
+    """An unsigned quotient, by multiplying with the reciprocal."""
+    width, bits = x.type.bits, unsigned_bits(x)
+    largest = (1 << bits) - 1
+    if divisor.bit_count() == 1:
+        return words.shift(b, "lshr", x, _trailing_zeros(divisor))
+    if divisor > largest // 2:
+        return words.extend(b, words.compare(b, "uge", x, divisor), 1, False, x.type)
+    if word_count(bits) < width // 32:
+        return words.extend(
+            b, divide_by_constant(b, words.truncate(b, x, bits), divisor), bits, False, x.type
+        )
+    factor, shift = _magic(divisor, largest, 0)
+    if max(factor, largest) < 1 << 24 and factor * largest < 1 << 32:
+        return b.lshr(b.op("umul24.i32", x, factor), shift)
+    factor, shift = _magic(divisor, largest, width)
+    if factor >> width and (zeros := _trailing_zeros(divisor)):
+        x = words.shift(b, "lshr", x, zeros)
+        factor, shift = _magic(divisor >> zeros, largest >> zeros, width)
+    high = words.multiply_high(b, x, factor, False)
+    if factor >> width:
+        # The factor's top bit adds x itself. Take the mean of the two, which cannot overflow.
+        high = words.add(b, words.shift(b, "lshr", words.sub(b, x, high), 1), high)
+        shift -= 1
+    return words.shift(b, "lshr", high, shift - width)
+
+
+def _signed_by_constant(b: Builder, x: Value, divisor: int) -> Value:
+    width, bits, size = x.type.bits, signed_bits(x), abs(divisor)
+    if size == 1:
+        quotient = x
+    elif width > 32 >= bits and size < 1 << 31:
+        quotient = words.extend(b, _signed_by_constant(b, b.extract(x, 0), size), 32, True, x.type)
+    elif size.bit_count() == 1:
+        bias = words.logic(b, "and", words.sign_mask(b, x), size - 1)  # to round towards zero
+        quotient = words.shift(b, "ashr", words.add(b, x, bias), _trailing_zeros(size))
+    else:
+        factor, shift = _magic(size, 1 << bits - 1, width)
+        high = words.multiply_high(b, x, factor, True)
+        if factor >> width - 1:  # it was read as negative
+            high = words.add(b, high, x)
+        quotient = words.sub(b, words.shift(b, "ashr", high, shift - width), words.sign_mask(b, x))
+    return words.negate(b, quotient) if divisor < 0 else quotient
+
+
+def _signed(b: Builder, x: Value, y: Value) -> Division:
+    if x.type is I32 and signed_bits(x) <= _FLOAT_NUMERATOR_BITS + 1:
+        return _by_float(b, x, y, "i32")
+    if x.type is not I32 and max(signed_bits(x), signed_bits(y)) <= 32:
+        sizes = [b.op("abs.i32", b.extract(value, 0)) for value in (x, y)]
+        quotient, remainder = (words.extend(b, part, 32, False, x.type) for part in _unsigned(b, *sizes))
+    else:
+        quotient, remainder = _unsigned(b, words.absolute(b, x), words.absolute(b, y))
+    top = x.type.bits // 32 - 1
+    differ = b.collect([b.ashr(b.xor(b.extract(x, top), b.extract(y, top)), 31)] * (top + 1))
+    return words.apply_sign(b, quotient, differ), words.apply_sign(b, remainder, words.sign_mask(b, x))
+
+
+def _unsigned(b: Builder, x: Value, y: Value) -> Division:
+    count = word_count(max(unsigned_bits(x), unsigned_bits(y), 1))
+    if dwords(count) is not x.type:
+        narrow = _unsigned(b, words.truncate(b, x, 32 * count), words.truncate(b, y, 32 * count))
+        quotient, remainder = (words.extend(b, part, 32 * count, False, x.type) for part in narrow)
+        return quotient, remainder
+    if x.type is I32:
+        return (
+            _by_float(b, x, y, "u32") if unsigned_bits(x) <= _FLOAT_NUMERATOR_BITS else _unsigned32(b, x, y)
+        )
+    return _unsigned64(b, x, y) if x.type is I64 else _bit_by_bit(b, x, y)
+
+
+def _by_float(b: Builder, x: Value, y: Value, kind: str) -> Division:
+    f = Floats(b, F32)
+    numerator, denominator = (b.valu(f"v_cvt_f32_{kind}", I32, value) for value in (x, y))
+    estimate = f.mul(numerator, f.mul(f.valu("rcp_iflag", denominator), _FLOAT_BIAS))
+    return _with_remainder(b, x, y, b.valu(f"v_cvt_{kind}_f32", I32, estimate))
+
+
+def _correct(b: Builder, quotient: Value, remainder: Value, y: Value) -> Division:
+    """Step an i32 quotient up if it is one too small."""
+    short = words.compare(b, "uge", remainder, y)
+    return b.select(short, b.add(quotient, 1), quotient), b.select(
+        short, words.sub(b, remainder, y), remainder
+    )
+
+
+def _unsigned32(b: Builder, x: Value, y: Value) -> Division:
+    """Estimate 2**32 / y from below, refine it by one Newton step, and fall short by at most two."""
+    f = Floats(b, F32)
+    reciprocal = f.valu("rcp_iflag", b.valu("v_cvt_f32_u32", I32, y))
+    inverse = b.valu("v_cvt_u32_f32", I32, f.mul(reciprocal, 2.0**32 - 512))
+    inverse = b.add(inverse, b.op("umulh.i32", inverse, b.mul(b.sub(0, y), inverse)))
+    quotient, remainder = _with_remainder(b, x, y, b.op("umulh.i32", x, inverse))
+    return _correct(b, *_correct(b, quotient, remainder, y), y)
+
+
+def _unsigned64(b: Builder, x: Value, y: Value) -> Division:
+    """Two rounds with a double reciprocal that is too small by about 2**-40.
+
+    The first leaves less than 2**25 of the quotient, and the second at most one.
+    """
+    f = Floats(b, F64)
+    denominator = unsigned_to_double(b, y)
+    reciprocal = f.refine_reciprocal(denominator, f.valu("rcp", denominator), 1 - 2.0**-40)
+    coarse = float_to_unsigned(f, f.mul(unsigned_to_double(b, x), reciprocal), I64)
+    remainder = _with_remainder(b, x, y, coarse)[1]
+    fine = b.valu("v_cvt_u32_f64", I32, f.mul(unsigned_to_double(b, remainder), reciprocal))
+    fine, remainder = _correct(b, fine, _with_remainder(b, remainder, y, b.collect([fine, ZERO]))[1], y)
+    return words.add(b, coarse, b.collect([fine, ZERO])), remainder
+
+
+def _bit_by_bit(b: Builder, x: Value, y: Value) -> Division:
+    """Long division. The numerator's bits leave at the top as the quotient's come in below."""
+    width = x.type.bits
+
+    def step(left: Value, bits: Value, remainder: Value) -> tuple[Value, Sequence[Value]]:
+        # The remainder is at most the bits consumed so far, so doubling it loses nothing.
+        pieces = b.split(words.shift(b, "shl", b.collect(b.split(bits) + b.split(remainder)), 1))
+        remainder = b.collect(pieces[width // 32 :])
+        fits = words.compare(b, "uge", remainder, y)
+        bits = b.collect([b.or_(pieces[0], b.select(fits, 1, 0)), *pieces[1 : width // 32]])
+        left = b.sub(left, 1)
+        return b.op("ne.i32", left, 0), (left, bits, b.select(fits, words.sub(b, remainder, y), remainder))
+
+    skipped = b.op("umin.i32", words.count_zeros(b, "clz", x), width - 1)
+    start = (b.sub(word(width), skipped), words.shift(b, "shl", x, skipped), b.constant(x.type, 0))
+    _, quotient, remainder = b.repeat(start, step)
+    return quotient, remainder

@@ -1,0 +1,110 @@
+"""Exponentials, logarithms, sines and powers, built on the hardware's base-2 approximations.
+
+Those are good to one ulp in single precision, but neither take nor give denormals.
+"""
+
+from __future__ import annotations
+
+import math
+
+from llvm2amd.ir.core import AFN, Value
+from llvm2amd.ir.types import F16, F32, F64, I32
+from llvm2amd.passes.lower.formats import Floats, float_rule
+
+_LOG2_OF_BASE = {"exp": math.log2(math.e), "exp10": math.log2(10)}
+_LOG_OF_TWO = {"log": math.log(2), "log10": math.log10(2)}
+_MIN_EXPONENT = -126
+_DENORMAL_SCALE = 32  # doublings that make any denormal normal
+_BEYOND_ANY_EXPONENT = 256.0
+
+
+def _without_flags(f: Floats, inst: Value) -> Floats:
+    if f.type is F64:
+        raise f.b.unsupported(f"llvm.{inst.name} on double needs the device libraries")
+    return f.strict()
+
+
+def _split_constant(number: float) -> tuple[float, float]:
+    """A float and a positive remainder, so that an infinite product of either has the same sign."""
+    mantissa, exponent = math.frexp(number)
+    high = math.ldexp(math.floor(math.ldexp(mantissa, 24)), exponent - 24)
+    return high, number - high
+
+
+def _meets_denormals(f: Floats, inst: Value) -> bool:
+    """Any half is a normal float."""
+    return f.type is F32 and inst.type.element is not F16 and f.denormal_mode != "flush"
+
+
+def _exp2(f: Floats, inst: Value, x: Value) -> Value:
+    if not _meets_denormals(f, inst):
+        return f.valu("exp", x)
+    small = f.compare("olt", x, float(_MIN_EXPONENT))
+    power = f.valu("exp", f.add(x, f.select(small, float(_DENORMAL_SCALE), 0.0)))
+    return f.mul(power, f.select(small, 2.0**-_DENORMAL_SCALE, 1.0))
+
+
+@float_rule("llvm.exp2")
+def _exp2_rule(f: Floats, inst: Value, x: Value) -> Value:
+    return _exp2(_without_flags(f, inst), inst, x)
+
+
+@float_rule("llvm.exp llvm.exp10", half_as_float=True)
+def _exp(f: Floats, inst: Value, x: Value) -> Value:
+    f, factor = _without_flags(f, inst), _LOG2_OF_BASE[inst.name]
+    if inst.type.element is F16 or (inst.flags & AFN and inst.name == "exp"):
+        return _exp2(f, inst, f.mul(x, factor))
+    # The fraction of x * factor is taken with extra precision. Once the whole part is clamped,
+    # the fraction is so far out that it gives zero or infinity by itself.
+    high, low = _split_constant(factor)
+    whole = f.valu("med3", f.valu("rndne", f.mul(x, high)), -_BEYOND_ANY_EXPONENT, _BEYOND_ANY_EXPONENT)
+    fraction = f.fma(x, low, f.fma(x, high, f.neg(whole)))
+    return f.ldexp(f.valu("exp", fraction), f.b.valu("v_cvt_i32_f32", I32, whole))
+
+
+def _scaled_log2(f: Floats, inst: Value, x: Value, factor: float) -> tuple[Value, Value | None]:
+    """The logarithm of x made normal, and what to add to `factor` times it to undo that."""
+    if not _meets_denormals(f, inst):
+        return f.valu("log", x), None
+    small = f.compare("olt", x, 2.0**_MIN_EXPONENT)
+    logarithm = f.valu("log", f.ldexp(x, f.b.select(small, _DENORMAL_SCALE, 0)))
+    return logarithm, f.select(small, -_DENORMAL_SCALE * factor, 0.0)
+
+
+@float_rule("llvm.log2")
+def _log2(f: Floats, inst: Value, x: Value) -> Value:
+    f = _without_flags(f, inst)
+    logarithm, offset = _scaled_log2(f, inst, x, 1.0)
+    return f.add(logarithm, offset) if offset else logarithm
+
+
+@float_rule("llvm.log llvm.log10")
+def _log(f: Floats, inst: Value, x: Value) -> Value:
+    f, factor = _without_flags(f, inst), _LOG_OF_TWO[inst.name]
+    logarithm, total = _scaled_log2(f, inst, x, factor)
+    for part in (factor,) if f.type is F16 or inst.flags & AFN else reversed(_split_constant(factor)):
+        total = f.fma(logarithm, part, total) if total else f.mul(logarithm, part)
+    assert total is not None
+    return total
+
+
+@float_rule("llvm.sin llvm.cos")
+def _sine(f: Floats, inst: Value, x: Value) -> Value:
+    """The hardware counts in turns. Accurate sines have gone to the device libraries by now."""
+    f = _without_flags(f, inst)
+    return f.valu(inst.name, f.mul(x, 1 / math.tau))
+
+
+@float_rule("llvm.pow", half_as_float=True)
+def _pow(f: Floats, inst: Value, x: Value, y: Value) -> Value:
+    b, f = f.b, _without_flags(f, inst)
+    if not inst.flags & AFN:
+        raise b.unsupported("llvm.pow without the afn flag needs the device libraries")
+    # In this product zero times anything is zero, which makes pow(1, y) and pow(x, 0) one.
+    size = _exp2(f, inst, f.valu("mul_dx9_zero", y, _log2(f, inst, f.abs(x))))
+    half = f.mul(y, 0.5)
+    whole = f.compare("oeq", f.valu("trunc", y), y)
+    odd = b.op("and.i1", whole, f.compare("one", f.valu("trunc", half), half))
+    negative = b.op("and.i1", f.compare("olt", x, 0.0), f.compare("ogt", x, -math.inf))
+    undefined = b.op("and.i1", negative, b.op("not.i1", whole))
+    return f.select(undefined, math.nan, f.select(odd, f.copysign(size, x), size))

@@ -1,0 +1,142 @@
+"""Loads and stores cut to the sizes that the hardware has, and atomics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Value
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.types import CONSTANT, CONSTANT32, FLAT, GLOBAL, LDS, PRIVATE, VOID, Type, dwords
+from llvm2amd.passes.generic.hardware_atomics import hardware_atomic
+from llvm2amd.passes.lower import packing, words
+from llvm2amd.passes.lower.builder import ZERO, Builder, container, word_count
+from llvm2amd.passes.lower.pointers import require_plain_pointer, widen_constant_pointer
+from llvm2amd.passes.lower.rules import whole_rule
+
+_SPACES = frozenset({FLAT, GLOBAL, LDS, CONSTANT, PRIVATE})
+# Each size of access, with the alignment that it needs in LDS. Elsewhere any will do.
+_LDS_ALIGNMENT = {16: 8, 12: 16, 8: 4, 4: 1, 2: 1, 1: 1}
+_ATOMIC_SIZES = (1, 2, 4, 8)
+
+
+def _address(b: Builder, inst: Value) -> tuple[Value, Access]:
+    pointer, access = inst.args[0], inst.access
+    assert access is not None
+    if access.space in _SPACES:
+        return b.scalar(pointer), access
+    if access.space == CONSTANT32:
+        return widen_constant_pointer(b, b.scalar(pointer)), access._replace(space=CONSTANT)
+    require_plain_pointer(b, pointer.type)
+    raise b.unsupported(f"memory in address space {access.space} is not supported")
+
+
+def _chunks(b: Builder, access: Access, type: Type, start: int) -> Iterator[tuple[int, Access]]:
+    """The offset and access of each piece of a scalar or vector that lies `start` bytes in."""
+    total = (type.bits + 7) // 8
+    if access.ordering and (total not in _ATOMIC_SIZES or access.align < total):
+        raise b.unsupported(f"an atomic access of {total} bytes aligned to {access.align} is not supported")
+    offset, end = start, start + total
+    while offset < end:
+        align = min(access.align, offset & -offset) if offset else access.align
+        for size, needed in _LDS_ALIGNMENT.items():
+            if size <= end - offset and (align >= needed or access.space != LDS):
+                break
+        same = size == access.size and align == access.align
+        yield offset, access if same else access._replace(size=size, align=align)
+        offset += size
+
+
+def _access(b: Builder, op: str, type: Type, args: list[Value], offset: int, access: Access) -> Value:
+    value = Value(op, type, args, offset, 0, b.origin, "", NO_ATTRIBUTES, access)
+    b.block.insts.append(value)
+    return value
+
+
+def known_facts(inst: Value) -> Attributes:
+    """What the attributes of a generic value say that still holds of its low form."""
+    if not inst.attrs or inst.type.fields or inst.type.bits not in (32, 64):
+        return NO_ATTRIBUTES
+    facts = {"align": inst.attrs["align"]} if "align" in inst.attrs else {}
+    low, end = inst.attrs.get("range", (0, 0))
+    return facts | {"range": (low, end)} if 0 <= low < end else facts
+
+
+def _load_member(b: Builder, base: Value, access: Access, type: Type, start: int) -> list[Value]:
+    loads = [
+        _access(b, "load", dwords(word_count(8 * chunk.size)), [base, ZERO], offset, chunk)
+        for offset, chunk in _chunks(b, access, type, start)
+    ]
+    if len(loads) == 1 and not type.fields and type.bits > 1:
+        return loads
+    pieces = [piece for load in loads for piece in b.split(load)]
+    if (type.bits + 7) // 8 % 4 == 3:
+        pieces[-2:] = [b.or_(pieces[-2], b.shl(pieces[-1], 16))]
+    return packing.from_dwords(b, pieces, type)
+
+
+@whole_rule("load")
+def _load(b: Builder, inst: Value) -> list[Value]:
+    base, access = _address(b, inst)
+    leaves: list[Value] = []
+    for member, offset in packing.members(inst.type):
+        leaves += _load_member(b, base, access, member, offset)
+    if (facts := known_facts(inst)) and leaves[0].op == "load":
+        leaves[0].attrs = facts
+    return leaves
+
+
+def _store_member(
+    b: Builder, base: Value, access: Access, type: Type, start: int, leaves: Sequence[Value]
+) -> None:
+    pieces = packing.pack(b, leaves, type.element.bits)
+    if type.bits % 8:
+        pieces[-1] = words.extend(b, pieces[-1], type.bits % 32, False)
+    for offset, chunk in _chunks(b, access, type, start):
+        first, byte = divmod(offset - start, 4)
+        data = (
+            b.lshr(pieces[first], 8 * byte)
+            if byte
+            else b.collect(pieces[first:][: word_count(8 * chunk.size)])
+        )
+        if data.op != "undef" or not access.simple:
+            _access(b, "store", VOID, [base, ZERO, data], offset, chunk)
+
+
+@whole_rule("store")
+def _store(b: Builder, inst: Value) -> list[Value]:
+    base, access = _address(b, inst)
+    stored = inst.args[1]
+    for member, offset, leaves in packing.split_members(stored.type, b.leaves[stored]):
+        _store_member(b, base, access, member, offset, leaves)
+    return []
+
+
+def _atomic(b: Builder, inst: Value, operands: list[Value]) -> Value:
+    base, access = _address(b, inst)
+    type = inst.args[1].type
+    name = hardware_atomic(inst, b.context)
+    if name is None:
+        raise b.unsupported(f"{b.target.name} has no atomic {inst.name or inst.op} of {type} in this memory")
+    value = _access(b, "atomic", container(type), [base, ZERO, *operands], 0, access)
+    value.name = name
+    return value
+
+
+@whole_rule("atomicrmw")
+def _read_modify_write(b: Builder, inst: Value) -> list[Value]:
+    old = _atomic(b, inst, [packing.to_container(b, inst.args[1])])
+    return packing.from_container(b, old, inst.type)
+
+
+@whole_rule("cmpxchg")
+def _compare_exchange(b: Builder, inst: Value) -> list[Value]:
+    expected, new = b.scalar(inst.args[1]), b.scalar(inst.args[2])
+    old = _atomic(b, inst, [new, expected])
+    return [old, words.compare(b, "eq", old, expected)]
+
+
+@whole_rule("fence")
+def _fence(b: Builder, inst: Value) -> list[Value]:
+    fence = b.emit("fence", VOID, [])
+    fence.access, fence.attrs = inst.access, inst.attrs
+    return []

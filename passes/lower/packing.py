@@ -1,0 +1,194 @@
+"""Between one value per element and the dwords that hold them side by side.
+
+Taking a dword apart leaves shifts that `pack` sees through, so elements that only move cost nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from llvm2amd.ir.core import Value, const
+from llvm2amd.ir.types import I1, I32, Type
+from llvm2amd.passes.lower import words
+from llvm2amd.passes.lower.bounds import shift_of
+from llvm2amd.passes.lower.builder import UNDEF, ZERO, Builder, container, leaf_types, word_count
+
+# A conversion of one float, and the opcode that converts two and packs them.
+_PAIRED_CONVERSIONS = {"v_cvt_f16_f32": "v_cvt_pk_f16_f32", "v_cvt_pk_bf16_f32": "v_cvt_pk_bf16_f32"}
+_PERM_ZERO = 12  # the selector with which v_perm_b32 gives a zero byte
+
+
+def _in_place(fields: Sequence[Value], bits: int) -> Value | None:
+    """The dword that already has these fields in this order, or the constant that they make."""
+    known = [(field, index * bits) for index, field in enumerate(fields) if field is not UNDEF]
+    if not known:
+        return UNDEF
+    if all(field.op == "const" for field, _ in known):
+        return const(I32, sum(field.imm % (1 << bits) << position for field, position in known))
+    first, start = known[0]
+    source, offset = shift_of(first)
+    if offset >= start and all(shift_of(field) == (source, offset - start + at) for field, at in known[1:]):
+        return first if start == 0 else source if offset == start else None
+    return None
+
+
+def pack_halves(b: Builder, low: Value, high: Value) -> Value:
+    if whole := _in_place((low, high), 16):
+        return whole
+    if low is UNDEF:
+        return b.shl(high, 16)
+    paired = _PAIRED_CONVERSIONS.get(low.op)
+    if paired and high.op == low.op and paired in b.isa:
+        return b.valu(paired, I32, low.args[0], high.args[0])
+    return b.emit("pack.i16", I32, [low, high])
+
+
+def _pack_bytes(b: Builder, fields: Sequence[Value]) -> Value:
+    if whole := _in_place(fields, 8):
+        return whole
+    sources: list[Value] = []
+    selector = 0
+    for index, field in enumerate(fields):
+        choice = _PERM_ZERO
+        if field is not UNDEF and field is not ZERO:
+            source, offset = shift_of(field)
+            if offset % 8:
+                source, offset = field, 0
+            if source not in sources:
+                sources.append(source)
+            choice = 4 * sources.index(source) + offset // 8
+        selector |= choice << 8 * index
+    if len(sources) > 2:
+        return pack_halves(b, _pack_bytes(b, fields[:2]), _pack_bytes(b, fields[2:]))
+    return b.valu("v_perm_b32", I32, sources[-1], sources[0], selector)
+
+
+def _pack_odd(b: Builder, leaves: Sequence[Value], bits: int) -> list[Value]:
+    packed = [ZERO] * (word_count(bits * len(leaves)) + 1)
+    for index, leaf in enumerate(leaves):
+        start, offset = divmod(index * bits, 32)
+        if leaf.type is I1:
+            packed[start] = b.or_(packed[start], b.select(leaf, 1 << offset, 0))
+            continue
+        for position, piece in enumerate(b.split(words.extend(b, leaf, bits, False)), start):
+            packed[position] = b.or_(packed[position], b.shl(piece, offset))
+            if offset and 32 * (position + 1) < (index + 1) * bits:
+                packed[position + 1] = b.lshr(piece, 32 - offset)
+    return packed[:-1]
+
+
+def pack(b: Builder, leaves: Sequence[Value], bits: int) -> list[Value]:
+    """The dwords that hold elements of `bits` bits with no gaps. Spare bits at the end are undefined."""
+    if bits == 32:
+        return list(leaves)
+    if bits % 32 == 0 or (len(leaves) == 1 and bits > 1):
+        return [piece for leaf in leaves for piece in b.split(leaf)]
+    if bits == 16:
+        pairs = zip(leaves[::2], [*leaves[1::2], UNDEF], strict=False)
+        return [pack_halves(b, low, high) for low, high in pairs]
+    if bits == 8:
+        return [_pack_bytes(b, leaves[start : start + 4]) for start in range(0, len(leaves), 4)]
+    return _pack_odd(b, leaves, bits)
+
+
+def _field(b: Builder, pieces: Sequence[Value], position: int, bits: int) -> Value:
+    """An i32 that starts with at most 32 bits from that position."""
+    index, offset = divmod(position, 32)
+    piece = pieces[index]
+    if offset + bits > 32:
+        return b.funnel(pieces[index + 1], piece, offset)
+    if piece.op == "const":
+        return const(I32, (piece.imm >> offset) % (1 << bits))
+    if piece.op == "pack.i16" and offset % 16 + bits <= 16:
+        piece, offset = piece.args[offset // 16], offset % 16
+    if not offset or piece is UNDEF:
+        return piece
+    source, earlier = shift_of(piece)
+    return b.lshr(source, earlier + offset) if earlier + offset < 32 else ZERO
+
+
+def unpack(b: Builder, pieces: Sequence[Value], bits: int, count: int) -> list[Value]:
+    """The inverse of `pack`."""
+    if bits == 32:
+        return list(pieces[:count])
+    starts = range(0, bits * count, bits)
+    if bits == 1:
+        return [words.compare(b, "ne", b.and_(pieces[at // 32], 1 << at % 32), 0) for at in starts]
+    if bits < 32:
+        return [_field(b, pieces, start, bits) for start in starts]
+    return [
+        b.collect([_field(b, pieces, start + done, min(bits - done, 32)) for done in range(0, bits, 32)])
+        for start in starts
+    ]
+
+
+def to_dwords(b: Builder, value: Value) -> list[Value]:
+    """A generic scalar or vector, packed."""
+    return pack(b, b.leaves[value], value.type.element.bits)
+
+
+def from_dwords(b: Builder, pieces: Sequence[Value], type: Type) -> list[Value]:
+    return unpack(b, pieces, type.element.bits, type.count or 1)
+
+
+def to_container(b: Builder, value: Value) -> Value:
+    """A generic scalar or vector as one low value."""
+    return b.collect(to_dwords(b, value)) if value.type.fields else b.scalar(value)
+
+
+def from_container(b: Builder, low: Value, type: Type) -> list[Value]:
+    return from_dwords(b, b.split(low), type) if type.fields else [low]
+
+
+def members(type: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
+    """The scalars and vectors that make up a type, each with its offset in memory."""
+    if type.kind == "struct":
+        for field, start in zip(type.fields, type.offsets, strict=True):
+            yield from members(field, offset + start)
+    elif type.kind == "array":
+        for index in range(type.count):
+            yield from members(type.element, offset + index * type.element.size)
+    elif type.kind != "void":
+        yield type, offset
+
+
+def split_members(type: Type, leaves: Sequence[Value]) -> Iterator[tuple[Type, int, Sequence[Value]]]:
+    """`members`, each with its share of the leaves."""
+    start = 0
+    for member, offset in members(type):
+        end = start + (member.count or 1)
+        yield member, offset, leaves[start:end]
+        start = end
+
+
+def _stays_packed(type: Type) -> bool:
+    return type.element.bits in (8, 16) or type.element.bits > 64
+
+
+def register_types(type: Type) -> list[Type]:
+    """The i1, i32 and i64 values that carry a type through a phi or a select."""
+    types = []
+    for member, _ in members(type):
+        if _stays_packed(member):
+            types += [I32] * word_count(member.bits)
+        else:
+            types += [container(leaf) for leaf in leaf_types(member)]
+    return types
+
+
+def to_registers(b: Builder, value: Value) -> list[Value]:
+    registers: list[Value] = []
+    for member, _, leaves in split_members(value.type, b.leaves[value]):
+        registers += pack(b, leaves, member.element.bits) if _stays_packed(member) else leaves
+    return registers
+
+
+def from_registers(b: Builder, registers: Sequence[Value], type: Type) -> list[Value]:
+    leaves: list[Value] = []
+    start = 0
+    for member, _ in members(type):
+        packed = _stays_packed(member)
+        end = start + (word_count(member.bits) if packed else member.count or 1)
+        leaves += from_dwords(b, registers[start:end], member) if packed else registers[start:end]
+        start = end
+    return leaves

@@ -1,0 +1,6 @@
+"""The one pass that leads from generic IR to low IR."""
+
+from llvm2amd.passes.lower.walk import lower
+from llvm2amd.passes.manager import Pass
+
+PASSES: tuple[Pass, ...] = (Pass("lower", lower, "generic"),)

@@ -1,0 +1,137 @@
+"""Address arithmetic, casts between address spaces, and buffer resources."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Value, const
+from llvm2amd.ir.types import CONSTANT32, FLAT, I32, I64, LDS, PRIVATE, RESOURCE, Type
+from llvm2amd.passes.lower import packing, words
+from llvm2amd.passes.lower.builder import ONES, ZERO, Builder, container
+from llvm2amd.passes.lower.rules import element_rule, whole_rule
+
+_APERTURES = {LDS: "shared_base", PRIVATE: "private_base"}
+# Where scratch is part of global memory, a flat address has the lane's number at this bit.
+_LANE_SHIFT = 52
+_SCRATCH_APERTURE_BITS = 58
+
+
+def require_plain_pointer(b: Builder, type: Type) -> None:
+    if type.element.bits > 64:
+        raise b.unsupported(f"{type.element} can only be passed to the buffer intrinsics")
+
+
+def _scale(b: Builder, index: Value, scale: int, flags: int) -> Value:
+    if scale > 0 and scale.bit_count() == 1:
+        return words.shift(b, "shl", index, scale.bit_length() - 1, flags)
+    return words.arithmetic(b, "mul", index, scale, flags)
+
+
+@element_rule("gep")
+def _element_address(b: Builder, inst: Value, address: Value, *indices: Value) -> Value:
+    require_plain_pointer(b, inst.type)
+    flags, offset = inst.flags, inst.imm
+    scale_flags = flags & (NUW | NSW) | (NSW if flags & INBOUNDS else 0)
+    for index, generic, scale in zip(indices, inst.args[1:], inst.attrs.get("scales", ()), strict=True):
+        index = words.resize(b, index, generic.type.element.bits, address.type.bits, True)
+        if index.op == "const":
+            offset += index.imm * scale
+        else:
+            address = words.arithmetic(b, "add", address, _scale(b, index, scale, scale_flags), flags)
+    return words.arithmetic(b, "add", address, offset, flags)
+
+
+@element_rule("llvm.ptrmask")
+def _mask_pointer(b: Builder, inst: Value, address: Value, mask: Value) -> Value:
+    require_plain_pointer(b, inst.type)
+    return words.logic(b, "and", address, mask)
+
+
+def widen_constant_pointer(b: Builder, address: Value) -> Value:
+    high = int(b.function.attrs.get("amdgpu-32bit-address-high-bits", "0"), 0)
+    return b.collect([address, const(I32, high)])
+
+
+def _in_global_scratch(b: Builder, space: int) -> bool:
+    return space == PRIVATE and b.target.has("global_scratch")
+
+
+def _to_flat(b: Builder, address: Value, space: int) -> Value:
+    if not _in_global_scratch(b, space):
+        return b.collect([address, b.input(_APERTURES[space])])
+    lane = b.valu("v_mbcnt_lo_u32_b32", I32, ONES, ZERO)
+    return words.add(
+        b, b.input("flat_scratch_base", I64), b.collect([address, b.shl(lane, _LANE_SHIFT - 32)])
+    )
+
+
+def _from_flat(b: Builder, address: Value, space: int) -> Value:
+    low = b.extract(address, 0)
+    return (
+        b.sub(low, b.extract(b.input("flat_scratch_base", I64), 0)) if _in_global_scratch(b, space) else low
+    )
+
+
+def _is_object(address: Value) -> bool:
+    """Is it the address of something on the stack, and so not null?"""
+    if address.op == "add.i32" and address.flags & INBOUNDS:
+        address = address.args[0]
+    return address.op in ("frame", "stack_alloc")
+
+
+@element_rule("addrspacecast llvm.amdgcn.addrspacecast.nonnull")
+def _cast(b: Builder, inst: Value, address: Value) -> Value:
+    """Null is zero in a flat pointer, but -1 in LDS and private memory, where zero is a real address."""
+    source, result = inst.args[0].type.element, inst.type.element
+    never_null = inst.op == "intrinsic" or _is_object(address)
+    if source.space in _APERTURES and result.space == FLAT:
+        flat = _to_flat(b, address, source.space)
+        return flat if never_null else b.select(words.compare(b, "ne", address, -1), flat, const(I64, 0))
+    if source.space == FLAT and result.space in _APERTURES:
+        local = _from_flat(b, address, result.space)
+        return local if never_null else b.select(words.compare(b, "ne", address, 0), local, -1)
+    if source.bits == result.bits == 64:
+        return address
+    if source.space == CONSTANT32 and result.bits == 64:
+        return widen_constant_pointer(b, address)
+    if source.bits == 64 and result.space == CONSTANT32:
+        return b.extract(address, 0)
+    raise b.unsupported(f"there is no cast from {source} to {result}")
+
+
+@element_rule("llvm.amdgcn.is.shared llvm.amdgcn.is.private")
+def _is_in_aperture(b: Builder, inst: Value, address: Value) -> Value:
+    space, high = LDS if inst.name.endswith("shared") else PRIVATE, b.extract(address, 1)
+    if _in_global_scratch(b, space):
+        differences = b.xor(high, b.extract(b.input("flat_scratch_base", I64), 1))
+        return b.op("ult.i32", differences, 1 << _SCRATCH_APERTURE_BITS - 32)
+    return b.op("eq.i32", high, b.input(_APERTURES[space]))
+
+
+@element_rule("llvm.amdgcn.make.buffer.rsrc")
+def _make_resource(
+    b: Builder, inst: Value, base: Value, stride: Value, records: Value, flags: Value
+) -> Value:
+    if inst.type.space != RESOURCE:
+        raise b.unsupported(f"{inst.type} is not supported: make a resource in address space {RESOURCE}")
+    low, high = b.split(base)
+    if not b.target.has("wide_buffer_records"):
+        return b.collect([low, packing.pack_halves(b, high, stride), b.extract(records, 0), flags])
+    # 57 bits of base, 45 of records, the stride from bit 108 and the flags from bit 124.
+    records = words.resize(b, records, inst.args[2].type.bits, 64, False)
+    fields = b.or_(b.shl(words.extend(b, stride, 16, False), 12), b.shl(flags, 28))
+    middle, top = b.split(words.shift(b, "lshr", records, 7))
+    return b.collect([low, b.or_(high, b.shl(b.extract(records, 0), 25)), middle, b.or_(top, fields)])
+
+
+@whole_rule("input frame")
+def _copy(b: Builder, inst: Value) -> list[Value]:
+    value = b.emit(inst.op, container(inst.type), [])
+    value.name, value.imm, value.attrs = inst.name, inst.imm, inst.attrs
+    return [value]
+
+
+@whole_rule("alloca")
+def _allocate(b: Builder, inst: Value) -> list[Value]:
+    count = words.resize(b, b.scalar(inst.args[0]), inst.args[0].type.bits, 32, False)
+    address = b.emit("stack_alloc", I32, [_scale(b, count, inst.imm, 0)])
+    address.imm = inst.attrs["align"]
+    return [address if inst.type.space == PRIVATE else _to_flat(b, address, PRIVATE)]

@@ -1,0 +1,146 @@
+"""Turns a function from generic IR into low IR, in one walk.
+
+Needs: the generic passes to have run (no switch, static alloca, kernel parameter or block copy), and
+each block after its dominators. Leaves: only the operations of `ir/low_ops.py`, some of them dead or
+repeated. A remainder of floats or a division beyond 64 bits adds a loop.
+
+    %sum = add <2 x i64> %a, %b          %0 = add.i64 %a0, %b0
+    %top = extractelement %sum, 1   ->   %1 = add.i64 %a1, %b1
+    %low = trunc %top to i16             %2 = extract %1, 0
+
+Each generic value becomes a list of leaves, one low value for every scalar in it. The rules that
+make them are in the modules imported below, registered in `rules.py`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from llvm2amd.ir import cfg
+from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.passes.lower import (  # noqa: F401 (importing a module registers its rules)
+    amdgcn,
+    calls,
+    conversions,
+    division,
+    elementary,
+    float_division,
+    floats,
+    integers,
+    memory,
+    packing,
+    pointers,
+    vectors,
+)
+from llvm2amd.passes.lower.builder import Builder
+from llvm2amd.passes.lower.rules import (
+    ELEMENT_RULES,
+    PAIR_RULES,
+    TWO_RESULT_RULES,
+    WHOLE_RULES,
+    ElementRule,
+    PairRule,
+    rule_key,
+)
+from llvm2amd.passes.manager import Context
+
+# A generic phi, and the low phis that stand for it.
+PhiGroup = tuple[Value, list[Value]]
+
+
+def lower(function: Function, context: Context) -> bool:
+    """Rewrite a function in the operations that instruction selection reads."""
+    if function.low:
+        return False
+    b = Builder(function, context)
+    contents = [(block, block.insts) for block in function.blocks]
+    for block in function.blocks:
+        block.insts = []
+    calls.lower_signature(b)
+    joins = []
+    for block, insts in contents:
+        b.block = block
+        if block.phis:
+            joins.append((block, _create_phis(b, block)))
+        _lower_instructions(b, insts)
+        _lower_terminator(b, b.block.term)
+    for block, groups in joins:
+        _fill_phis(b, block, groups)
+    if b.added_blocks:
+        cfg.sort_blocks(function)
+    function.low = True
+    return True
+
+
+def _create_phis(b: Builder, block: Block) -> list[PhiGroup]:
+    groups = []
+    for phi in block.phis:
+        b.origin = phi.origin
+        made = [Value("phi", type, [], origin=phi.origin) for type in packing.register_types(phi.type)]
+        b.leaves[phi] = packing.from_registers(b, made, phi.type)
+        groups.append((phi, made))
+    block.phis = [phi for _, made in groups for phi in made]
+    return groups
+
+
+def _fill_phis(b: Builder, block: Block, groups: list[PhiGroup]) -> None:
+    for phi, made in groups:
+        b.origin = phi.origin
+        for pred, incoming in zip(block.preds, phi.args, strict=True):
+            b.block = pred
+            for low, register in zip(made, packing.to_registers(b, incoming), strict=True):
+                low.args.append(register)
+
+
+def _lower_terminator(b: Builder, term: Value) -> None:
+    b.origin = term.origin
+    if term.op == "branch":
+        term.args = [b.scalar(term.args[0])]
+    elif term.op == "ret" and term.args:
+        term.args = calls.returned_dwords(b, term.args[0])
+    elif term.op == "switch":
+        raise b.unsupported("a switch must become branches before it is lowered")
+
+
+def _lower_instructions(b: Builder, insts: list[Value]) -> None:
+    leaves = b.leaves
+    for inst in insts:
+        b.origin = inst.origin
+        key = rule_key(inst)
+        if rule := ELEMENT_RULES.get(key):
+            if inst.type.kind == "vector":
+                leaves[inst] = _lower_vector(b, inst, rule, PAIR_RULES.get((key, inst.type.element)))
+            else:
+                leaves[inst] = [rule(b, inst, *[leaves[arg][0] for arg in inst.args])]
+        elif whole := WHOLE_RULES.get(key):
+            leaves[inst] = whole(b, inst)
+        elif both := TWO_RESULT_RULES.get(key):
+            results = [both(b, inst, *row) for row in _rows(b, inst, inst.type.fields[0].count or 1)]
+            leaves[inst] = [result[field] for field in (0, 1) for result in results]
+        else:
+            leaves[inst] = calls.pass_through(b, inst)
+
+
+def _rows(b: Builder, inst: Value, count: int) -> list[Sequence[Value]]:
+    """The operands for each element. A scalar operand serves them all."""
+    columns = [b.leaves[arg] * (1 if arg.type.fields else count) for arg in inst.args]
+    return list(zip(*columns, strict=True))
+
+
+def _lower_vector(b: Builder, inst: Value, rule: ElementRule, paired: PairRule | None) -> list[Value]:
+    rows = _rows(b, inst, inst.type.count)
+    bits = inst.type.element.bits
+    result: list[Value] = []
+    # Bytes go four to a dword; anything wider goes in twos.
+    group = 4 if bits == 8 else 2
+    while paired and len(rows) - len(result) > 1:
+        chosen = rows[len(result) : len(result) + group]
+        operands = [
+            b.collect(packing.pack(b, column, bits)) if arg.type.fields else column[0]
+            for arg, column in zip(inst.args, zip(*chosen, strict=True), strict=True)
+        ]
+        packed = paired(b, inst, *operands)
+        if packed is None:
+            break
+        result += packing.unpack(b, b.split(packed), bits, len(chosen))
+    return result + [rule(b, inst, *row) for row in rows[len(result) :]]

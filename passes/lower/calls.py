@@ -10,15 +10,23 @@ from llvm2amd.ir.core import NO_ATTRIBUTES, Value
 from llvm2amd.ir.types import I1, I32, VOID, Type, dwords
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import Builder, container, word_count
-from llvm2amd.passes.lower.memory import known_facts
+from llvm2amd.passes.lower.memory import VOLATILE_BIT, known_facts
 from llvm2amd.passes.lower.rules import whole_rule
 
 _TARGET_INDEPENDENT = frozenset(
-    {"trap", "debugtrap", "ubsantrap", "stacksave", "stackrestore", "readcyclecounter", "readsteadycounter"}
+    {
+        "trap",
+        "debugtrap",
+        "ubsantrap",
+        "stacksave",
+        "stackrestore",
+        "readcyclecounter",
+        "readsteadycounter",
+        "read_register",
+    }
 )
 _NO_EFFECT = ("none", "read", "argmem: read")  # as LLVM declares an intrinsic's use of memory
 _BUFFER_LOAD = re.compile(r"amdgcn\.(raw|struct)(\.ptr)?\.t?buffer\.load(\.format)?")
-_VOLATILE_BIT = 1 << 31  # of a buffer intrinsic's last argument
 
 
 def _abi_size(member: Type) -> int:
@@ -136,5 +144,5 @@ def pass_through(b: Builder, inst: Value) -> list[Value]:
     if not name.startswith("amdgcn.") and name not in _TARGET_INDEPENDENT:
         raise b.unsupported(f"the intrinsic llvm.{name} is not supported")
     if _BUFFER_LOAD.fullmatch(name):
-        return _opaque(b, inst, removable=not inst.args[-1].imm & _VOLATILE_BIT)
+        return _opaque(b, inst, removable=not inst.args[-1].imm & VOLATILE_BIT)
     return _opaque(b, inst, removable=inst.type is not VOID and inst.attrs.get("memory") in _NO_EFFECT)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from llvm2amd.ir.core import NNAN, Value, const
-from llvm2amd.ir.types import BF16, F16, F32, I1, I32, I64
+from llvm2amd.ir.types import BF16, F16, F32, I1, I32, I64, Type
 from llvm2amd.passes.lower import words
 from llvm2amd.passes.lower.builder import Builder
 from llvm2amd.passes.lower.formats import FORMATS, Floats, copy_sign, float_rule, widen
@@ -78,6 +78,22 @@ def _packed_sign(b: Builder, inst: Value, x: Value) -> Value:
 @pair_rule("fneg", F32)
 def _packed_negation(b: Builder, inst: Value, x: Value) -> Value | None:
     return b.op("fneg.v2f32", x, flags=inst.flags) if b.target.has("packed_f32") else None
+
+
+def _pin(b: Builder, x: Value, type: Type) -> Value:
+    """A copy that keeps its place among the operations with effects."""
+    copy = b.emit("asm", x.type, [x])
+    copy.attrs = {"constraints": "=v,0", "sideeffect": True, "types": (type, type)}
+    return copy
+
+
+@element_rule(" ".join(f"llvm.experimental.constrained.{key.removeprefix('llvm.')}" for key in _ARITHMETIC))
+def _constrained(b: Builder, inst: Value, *operands: Value) -> Value:
+    """It rounds by the mode register, so it must not move past anything that sets the mode."""
+    f, name = Floats(b, inst.type.element), inst.name.rpartition(".")[2]
+    args = [_pin(b, operand, f.type) for operand in operands]
+    result = f.add(args[0], f.neg(args[1])) if name == "fsub" else f.op(name.replace("fmuladd", "fma"), *args)
+    return _pin(b, result, f.type)
 
 
 @element_rule("llvm.copysign")

@@ -161,15 +161,15 @@ def _reverse(b: Builder, inst: Value, bits: int, x: Value) -> Value:
     if inst.name == "bitreverse":
         pieces = [b.op("reverse.i32", piece) for piece in b.split(x)]
     elif bits == 16:
-        return _swap_halves(b, inst, x)
+        return b.valu("v_perm_b32", I32, 0, x, _SWAP_BYTES_OF_HALVES)
     else:
         pieces = [b.valu("v_perm_b32", I32, 0, piece, _REVERSE_BYTES) for piece in b.split(x)]
     return words.shift(b, "lshr", b.collect(pieces[::-1]), x.type.bits - bits)
 
 
 @pair_rule("llvm.bswap", I16)
-def _swap_halves(b: Builder, inst: Value, x: Value) -> Value:
-    return b.valu("v_perm_b32", I32, 0, x, _SWAP_BYTES_OF_HALVES)
+def _packed_byte_swap(b: Builder, inst: Value, x: Value) -> Value:
+    return _reverse(b, inst, 16, x)
 
 
 def _modulo_width(b: Builder, amount: Value, bits: int) -> Value:

@@ -6,27 +6,46 @@ from collections.abc import Iterator, Sequence
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Value
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import CONSTANT, CONSTANT32, FLAT, GLOBAL, LDS, PRIVATE, VOID, Type, dwords
+from llvm2amd.ir.types import (
+    CONSTANT,
+    CONSTANT32,
+    FAT_BUFFER,
+    FLAT,
+    GLOBAL,
+    I32,
+    LDS,
+    PRIVATE,
+    RESOURCE,
+    VOID,
+    Type,
+    dwords,
+    integer,
+    pointer,
+    vector,
+)
 from llvm2amd.passes.generic.hardware_atomics import hardware_atomic
 from llvm2amd.passes.lower import packing, words
-from llvm2amd.passes.lower.builder import ZERO, Builder, container, word_count
-from llvm2amd.passes.lower.pointers import require_plain_pointer, widen_constant_pointer
+from llvm2amd.passes.lower.builder import ZERO, Builder, container, word, word_count
+from llvm2amd.passes.lower.pointers import require_plain_pointer, split_fat_pointer, widen_constant_pointer
 from llvm2amd.passes.lower.rules import whole_rule
 
 _SPACES = frozenset({FLAT, GLOBAL, LDS, CONSTANT, PRIVATE})
+VOLATILE_BIT = 1 << 31  # of a buffer intrinsic's last argument
 # Each size of access, with the alignment that it needs in LDS. Elsewhere any will do.
 _LDS_ALIGNMENT = {16: 8, 12: 16, 8: 4, 4: 1, 2: 1, 1: 1}
 _ATOMIC_SIZES = (1, 2, 4, 8)
 
 
 def _address(b: Builder, inst: Value) -> tuple[Value, Access]:
-    pointer, access = inst.args[0], inst.access
+    address, access = inst.args[0], inst.access
     assert access is not None
     if access.space in _SPACES:
-        return b.scalar(pointer), access
+        return b.scalar(address), access
+    if access.space == FAT_BUFFER and not access.ordering:
+        return b.scalar(address), access
     if access.space == CONSTANT32:
-        return widen_constant_pointer(b, b.scalar(pointer)), access._replace(space=CONSTANT)
-    require_plain_pointer(b, pointer.type)
+        return widen_constant_pointer(b, b.scalar(address)), access._replace(space=CONSTANT)
+    require_plain_pointer(b, address.type)
     raise b.unsupported(f"memory in address space {access.space} is not supported")
 
 
@@ -47,8 +66,22 @@ def _chunks(b: Builder, access: Access, type: Type, start: int) -> Iterator[tupl
 
 
 def _access(b: Builder, op: str, type: Type, args: list[Value], offset: int, access: Access) -> Value:
+    if access.space == FAT_BUFFER:
+        return _buffer_access(b, op, type, args, offset, access)
     value = Value(op, type, args, offset, 0, b.origin, "", NO_ATTRIBUTES, access)
     b.block.insts.append(value)
+    return value
+
+
+def _buffer_access(b: Builder, op: str, type: Type, args: list[Value], offset: int, access: Access) -> Value:
+    """A load or store through a fat pointer is the buffer intrinsic of the same size."""
+    address, _, *data = args
+    resource, start = split_fat_pointer(b, address)
+    policy = word(VOLATILE_BIT if access.volatile else 0)
+    value = b.emit("intrinsic", type, [*data, resource, b.add(start, offset), ZERO, policy])
+    moved = integer(8 * access.size) if access.size <= 4 else vector(I32, access.size // 4)
+    value.name = f"amdgcn.raw.ptr.buffer.{op}"
+    value.attrs = {"types": (*([VOID] if data else []), moved, pointer(RESOURCE), I32, I32, I32)}
     return value
 
 
@@ -70,7 +103,7 @@ def _load_member(b: Builder, base: Value, access: Access, type: Type, start: int
         return loads
     pieces = [piece for load in loads for piece in b.split(load)]
     if (type.bits + 7) // 8 % 4 == 3:
-        pieces[-2:] = [b.or_(pieces[-2], b.shl(pieces[-1], 16))]
+        pieces[-2:] = [packing.pack_halves(b, *pieces[-2:])]
     return packing.from_dwords(b, pieces, type)
 
 
@@ -133,6 +166,12 @@ def _compare_exchange(b: Builder, inst: Value) -> list[Value]:
     expected, new = b.scalar(inst.args[1]), b.scalar(inst.args[2])
     old = _atomic(b, inst, [new, expected])
     return [old, words.compare(b, "eq", old, expected)]
+
+
+@whole_rule("llvm.prefetch")
+def _prefetch(b: Builder, inst: Value) -> list[Value]:
+    """Only a hint, which may always be dropped."""
+    return []
 
 
 @whole_rule("fence")

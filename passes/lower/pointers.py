@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Value, const
-from llvm2amd.ir.types import CONSTANT32, FLAT, I32, I64, LDS, PRIVATE, RESOURCE, Type
+from llvm2amd.ir.types import CONSTANT32, FAT_BUFFER, FLAT, I32, I64, LDS, PRIVATE, RESOURCE, Type
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import ONES, ZERO, Builder, container
 from llvm2amd.passes.lower.rules import element_rule, whole_rule
@@ -16,7 +18,17 @@ _SCRATCH_APERTURE_BITS = 58
 
 def require_plain_pointer(b: Builder, type: Type) -> None:
     if type.element.bits > 64:
-        raise b.unsupported(f"{type.element} can only be passed to the buffer intrinsics")
+        raise b.unsupported(f"this use of {type.element} is not supported")
+
+
+def split_fat_pointer(b: Builder, address: Value) -> tuple[Value, Value]:
+    """The buffer resource and the offset into it."""
+    offset, *resource = b.split(address)
+    return b.collect(resource), offset
+
+
+def _join_fat_pointer(b: Builder, resource: Value, offset: Value) -> Value:
+    return b.collect([offset, *b.split(resource)])
 
 
 def _scale(b: Builder, index: Value, scale: int, flags: int) -> Value:
@@ -27,7 +39,14 @@ def _scale(b: Builder, index: Value, scale: int, flags: int) -> Value:
 
 @element_rule("gep")
 def _element_address(b: Builder, inst: Value, address: Value, *indices: Value) -> Value:
+    if inst.type.element.space == FAT_BUFFER:
+        resource, offset = split_fat_pointer(b, address)
+        return _join_fat_pointer(b, resource, _add_indices(b, inst, offset, indices))
     require_plain_pointer(b, inst.type)
+    return _add_indices(b, inst, address, indices)
+
+
+def _add_indices(b: Builder, inst: Value, address: Value, indices: Sequence[Value]) -> Value:
     flags, offset = inst.flags, inst.imm
     scale_flags = flags & (NUW | NSW) | (NSW if flags & INBOUNDS else 0)
     for index, generic, scale in zip(indices, inst.args[1:], inst.attrs.get("scales", ()), strict=True):
@@ -94,6 +113,8 @@ def _cast(b: Builder, inst: Value, address: Value) -> Value:
         return widen_constant_pointer(b, address)
     if source.bits == 64 and result.space == CONSTANT32:
         return b.extract(address, 0)
+    if source.space == RESOURCE and result.space == FAT_BUFFER:
+        return _join_fat_pointer(b, address, ZERO)
     raise b.unsupported(f"there is no cast from {source} to {result}")
 
 
@@ -107,16 +128,19 @@ def _is_in_aperture(b: Builder, inst: Value, address: Value) -> Value:
 
 
 @element_rule("llvm.amdgcn.make.buffer.rsrc")
-def _make_resource(
-    b: Builder, inst: Value, base: Value, stride: Value, records: Value, flags: Value
-) -> Value:
+def _make_resource(b: Builder, inst: Value, *fields: Value) -> Value:
+    if inst.type.space == FAT_BUFFER:
+        return _join_fat_pointer(b, _resource(b, *fields), ZERO)
     if inst.type.space != RESOURCE:
-        raise b.unsupported(f"{inst.type} is not supported: make a resource in address space {RESOURCE}")
+        raise b.unsupported(f"a buffer resource of type {inst.type} is not supported")
+    return _resource(b, *fields)
+
+
+def _resource(b: Builder, base: Value, stride: Value, records: Value, flags: Value) -> Value:
     low, high = b.split(base)
     if not b.target.has("wide_buffer_records"):
         return b.collect([low, packing.pack_halves(b, high, stride), b.extract(records, 0), flags])
     # 57 bits of base, 45 of records, the stride from bit 108 and the flags from bit 124.
-    records = words.resize(b, records, inst.args[2].type.bits, 64, False)
     fields = b.or_(b.shl(words.extend(b, stride, 16, False), 12), b.shl(flags, 28))
     middle, top = b.split(words.shift(b, "lshr", records, 7))
     return b.collect([low, b.or_(high, b.shl(b.extract(records, 0), 25)), middle, b.or_(top, fields)])

@@ -73,7 +73,7 @@ def _flushes(site: Site, operation: str, kind: Kind) -> bool:
 
 def find_atomic(site: Site, name: str, size: int) -> Update:
     """`name` is the operation and its type, such as `max_i32` or `pk_add_bf16`."""
-    operation, _, type_ = name.replace("_num", "").rpartition("_")
+    operation, _, type_ = name.rpartition("_")
     kind = KINDS.get(type_)
     if kind and kind.is_float and operation in _ON_FLOATS:
         return partial(_on_floats, _ON_FLOATS[operation], kind, size, _flushes(site, operation, kind))

@@ -42,7 +42,7 @@ class Access(NamedTuple):
     overtakes: bool  # may write its registers before an earlier load of its stream does
     latency: int
     transfer: int  # the cycles for which it occupies its data path
-    text: str
+    describe: Callable[[], str]
 
 
 class Event:
@@ -108,8 +108,11 @@ class Counters:
         if event.on_arrival and not event.open_streams:
             event.on_arrival()
         if event.access.replayed and event in self._untranslated:
-            while self._untranslated.popleft() is not event:
-                pass  # addresses are translated in order
+            self._translated_through(event)
+
+    def _translated_through(self, event: Event) -> None:
+        while self._untranslated.popleft() is not event:
+            pass  # addresses are translated in order
 
     def wait_translated(self, count: int) -> None:
         """s_wait_xcnt."""
@@ -138,14 +141,22 @@ class Counters:
                     raise _unwaited(clash, "read", stream, event)
                 if (clash := pending & writes) and not follows:
                     raise _unwaited(clash, "overwritten", stream, event)
-        if access and access.replayed:
-            return  # it is translated after the operations that it might disturb
-        for event in self._untranslated:
-            if clash := event.access.replayed & writes:
+        self._check_replay(writes, access)
+
+    def _check_replay(self, writes: int, access: Access | None) -> None:
+        for event in reversed(self._untranslated):
+            clash = event.access.replayed & writes
+            if not clash:
+                continue
+            if not (access and access.replayed) or (_is_scalar(event) and access.streams[0] is SCALAR):
                 raise Fault(
-                    f"{_lowest(clash)} is overwritten while `{event.access.text}` may be replayed;"
+                    f"{_lowest(clash)} is overwritten while `{event.access.describe()}` may be replayed;"
                     " a wait on XCNT is missing"
                 )
+            # The hardware holds a load back until the operation that it would disturb is translated.
+            self._translated_through(event)
+            self._recount()
+            return
 
 
 def _is_scalar(event: Event) -> bool:
@@ -158,5 +169,5 @@ def _lowest(registers: int) -> str:
 
 def _unwaited(clash: int, verb: str, stream: Stream, event: Event) -> Fault:
     return Fault(
-        f"{_lowest(clash)} is {verb} before its {stream.name}, `{event.access.text}`, has been waited for"
+        f"{_lowest(clash)} is {verb} before its {stream.name}, `{event.access.describe()}`, has been waited for"
     )

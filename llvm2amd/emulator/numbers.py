@@ -21,12 +21,8 @@ class Kind(NamedTuple):
     name: str
     bits: int
     dtype: str  # to compute in: a bf16 is widened to an f32
+    raw: str  # the unsigned type of the same width
     exponent_mask: int = 0  # of a float
-
-    @property
-    def raw(self) -> str:
-        """The unsigned type of the same width."""
-        return f"u{self.bits // 8}"
 
     @property
     def sign(self) -> int:
@@ -38,12 +34,12 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    **{f"{s}{bits}": Kind(f"{s}{bits}", bits, f"{s}{bits // 8}") for s in "ui" for bits in (16, 32, 64)},
-    "f16": Kind("f16", 16, "f2", 0x7C00),
-    "bf16": Kind("bf16", 16, "f4", 0x7F80),
-    "f32": Kind("f32", 32, "f4", 0xFF << 23),
-    "f64": Kind("f64", 64, "f8", 0x7FF << 52),
-    "mask": Kind("mask", 1, "?"),  # one bit per lane, in scalar registers
+    **{f"{s}{8 * n}": Kind(f"{s}{8 * n}", 8 * n, f"{s}{n}", f"u{n}") for s in "ui" for n in (2, 4, 8)},
+    "f16": Kind("f16", 16, "f2", "u2", 0x7C00),
+    "bf16": Kind("bf16", 16, "f4", "u2", 0x7F80),
+    "f32": Kind("f32", 32, "f4", "u4", 0xFF << 23),
+    "f64": Kind("f64", 64, "f8", "u8", 0x7FF << 52),
+    "mask": Kind("mask", 1, "?", "?"),  # one bit per lane, in scalar registers
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
@@ -111,7 +111,8 @@ def _registers(inst: Instruction, machine: Machine) -> tuple[list[Reg], list[Reg
     implicit = [*op.reads, *([EXEC] if op.unit in ("valu", "lds", "vmem", "flat") else [])]
     reads = [operand for operand in inst.srcs if isinstance(operand, Reg)]
     if op.unit not in timing.MEMORY_UNITS:
-        reads += [target for target, half in zip(inst.defs, op.halves or (op,), strict=False) if half.tied]
+        owners = op.halves or (op,) * len(inst.defs)
+        reads += [target for target, owner in zip(inst.defs, owners, strict=True) if owner.tied]
     reads += [narrowed.get(register, register) for register in implicit]
     writes = [*inst.defs, *(narrowed.get(register, register) for register in op.writes)]
     for register in reads + writes:
@@ -158,10 +159,12 @@ def _access(program: Program, inst: Instruction, reads: int, writes: int) -> Acc
     if not streams:
         return None
     limit = 15 if op.unit == "lds" and target.generation == 9 else 63
-    replayed = reads if target.has("xcnt") and op.unit in ("smem", "vmem", "flat") else 0
+    replayed = reads if target.has("xcnt") and op.unit != "lds" and (op.loads or op.stores) else 0
     overtakes = target.generation >= 12 and op.unit != "lds"
     latency, transfer = timing.memory_cost(target, inst)
-    return Access(streams, limit, writes, replayed, overtakes, latency, transfer, program.describe(inst))
+    return Access(
+        streams, limit, writes, replayed, overtakes, latency, transfer, partial(program.describe, inst)
+    )
 
 
 def _shift_registers(inst: Instruction, mode: Mode) -> Instruction:

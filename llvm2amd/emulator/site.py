@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from llvm2amd.emulator.fault import Fault
@@ -105,6 +106,7 @@ def semantics(*patterns: str) -> Callable[[Builder], Builder]:
     return register
 
 
+@cache
 def find_builder(name: str) -> Builder | None:
     if name in BUILDERS:
         return BUILDERS[name]

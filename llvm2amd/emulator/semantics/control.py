@@ -304,6 +304,11 @@ def _set_register(site: Site) -> Action:
         position = shift + 32 * (number == _FLAT_SCRATCH_HI)
         wave.flat_scratch = wave.flat_scratch & ~(mask << position) | (read(wave) & mask) << position
 
+    if number == _MODE and site.name == "s_setreg_imm32_b32" and site.target.isa == "gfx1250":
+        # This processor takes the VGPR banks from the literal whatever field is named. LLVM relies on it.
+        field = _set_mode_field(site, shift, mask, read)
+        banks = _set_mode_field(site, _MSB_SHIFT, 0xFF, scalar_reader(site.immediate(1) >> _MSB_SHIFT))
+        return lambda wave: field(wave) or banks(wave)
     if number == _MODE:
         return _set_mode_field(site, shift, mask, read)
     if number in (_FLAT_SCRATCH_LO, _FLAT_SCRATCH_HI) and site.generation == 10:

@@ -84,9 +84,11 @@ def _cosine(turns: Array) -> Array:
 
 
 def _approximately(function: Function, value: Array) -> Array:
-    mantissa, exponent = np.frexp(function(value))
-    result: Array = np.ldexp(np.rint(np.ldexp(mantissa, _APPROXIMATION_BITS)), exponent - _APPROXIMATION_BITS)
-    return result
+    """Next to a power of two the result stays exact, since Newton's method could not recover it."""
+    exact = function(value)
+    mantissa, exponent = np.frexp(exact)
+    cut = np.ldexp(np.rint(np.ldexp(mantissa, _APPROXIMATION_BITS)), -_APPROXIMATION_BITS)
+    return np.where(abs(cut) == 0.5, exact, np.ldexp(cut, exponent))
 
 
 _ARITHMETIC: dict[str, tuple[int, Function]] = {
@@ -113,8 +115,8 @@ _TRANSCENDENTALS: dict[str, Function] = {
     "rcp_iflag": np.reciprocal,
     "sqrt": np.sqrt,
     "rsq": lambda a: 1 / np.sqrt(a),
-    "exp": np.exp2,
-    "log": np.log2,
+    **dict.fromkeys(("exp", "exp_legacy"), np.exp2),
+    **dict.fromkeys(("log", "log_legacy"), np.log2),
     "sin": _sine,
     "cos": _cosine,
     "tanh": np.tanh,
@@ -125,7 +127,7 @@ for _kind in ("f16", "bf16", "f32", "f64"):
     for _name, (_count, _function) in _ARITHMETIC.items():
         operation(f"v_{_name}_{_kind} s_{_name}_{_kind}", uniform(_kind, _count), _function)
     for _name, (_count, _function) in _NUMBER_SELECTIONS.items():
-        _names = f"v_{_name}_{_kind} v_{_name}_num_{_kind} s_{_name}_{_kind} s_{_name}_num_{_kind}"
+        _names = f"v_{_name}_{_kind} s_{_name}_{_kind}"
         operation(_names, uniform(_kind, _count), _function, ieee_function=_IEEE_SELECTIONS[_name][1])
     for _name, _function in _TRANSCENDENTALS.items():
         operation(

@@ -43,9 +43,8 @@ def _write_lane(site: Site) -> Action:
 def _permute_rows(site: Site) -> Action:
     lane = np.arange(site.wave_size, dtype=np.uint64)
     rows = (lane ^ ROW * ("x16" in site.name)) // ROW * ROW
-    # Without the true modifiers, the assembler spells these two as op_sel.
-    fetch_inactive = bool(site.mod("op_sel") & 1 | site.mod("fi"))
-    zero_invalid = bool(site.mod("op_sel") & 2 | site.mod("bound_ctrl"))
+    # The assembler spells these two modifiers as op_sel.
+    fetch_inactive, zero_invalid = bool(site.mod("op_sel") & 1), bool(site.mod("op_sel") & 2)
     read, key = dword_reader(site, site.srcs[0]), site.rows(site.defs[0])
     selectors = [dword_reader(site, operand) for operand in site.srcs[1:3]]
 
@@ -96,12 +95,13 @@ def _permute_groups(site: Site) -> Action:
 def _swap_rows(site: Site) -> Action:
     """Exchange the odd rows of the first register with the even rows of the second."""
     width, lane = 16 if "16" in site.name else 32, np.arange(site.wave_size)
-    odd, partners = lane & width != 0, np.broadcast_to(lane ^ width, lane.shape)
-    first, second = dword_reader(site, site.defs[0]), dword_reader(site, site.srcs[-1])
-    # gfx950 always fetches inactive lanes unless told otherwise in the long encoding.
-    site.ignore("fi", "bound_ctrl")
+    odd, partners = lane & width != 0, lane ^ width
+    first, second = (dword_reader(site, target) for target in site.defs)
+    site.ignore("fi", "bound_ctrl")  # they matter only where a lane's partner is inactive
 
     def run(wave: Wave) -> None:
+        if not site.mod("fi") and np.count_nonzero(wave.flags != wave.flags[partners]):
+            raise Fault("the manuals do not say what an active lane gets from an inactive partner")
         a, b = first(wave), second(wave)
         to_first, to_second = b[partners], a[partners]
         np.copyto(a, to_first, where=odd & wave.flags)
@@ -113,7 +113,7 @@ def _swap_rows(site: Site) -> Action:
 @semantics("v_swap_b(16|32)")
 def _swap(site: Site) -> Action:
     kind = KINDS[f"u{site.name[-2:]}"]
-    first, second = lane_reader(site, site.defs[0], kind), lane_reader(site, site.srcs[-1], kind)
+    first, second = (lane_reader(site, target, kind) for target in site.defs)
     return lambda wave: _exchange(wave, first(wave), second(wave))
 
 
@@ -146,7 +146,7 @@ def _move_relative(site: Site) -> Action:
     if site.name == "v_movreld_b32":
         source = dword_reader(site, site.srcs[-1])
     else:
-        source = _indexed(site, site.srcs[-1], 0, mask, False)
+        source = _indexed(site, (site.srcs or site.defs)[-1], 0, mask, False)
     target = _indexed(site, site.defs[0], 16 * two_fields, 0 if site.name == "v_movrels_b32" else mask, True)
     if site.name == "v_swaprel_b32":
         return lambda wave: _exchange(wave, target(wave), source(wave))

@@ -61,7 +61,7 @@ def _store(site: Site) -> Action:
     return store(_data(site, site.srcs["_addtid_" not in site.name :], size, half), locator(site, size))
 
 
-@semantics(rf"ds_({OPERATION_NAMES})(_num)?(_rtn)?_b?[buif]\d+")
+@semantics(rf"ds_({OPERATION_NAMES})(_rtn)?_b?[buif]\d+")
 def _atomic(site: Site) -> Action:
     name, size = site.name.removeprefix("ds_").replace("_rtn", ""), atomic_size(site.name)
     return atomic(site, name, size, _data(site, site.srcs[1:], size), locator(site, size))

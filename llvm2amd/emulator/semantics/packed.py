@@ -26,7 +26,7 @@ from llvm2amd.emulator.fault import Fault
 from llvm2amd.emulator.numbers import KINDS, Array, Kind, fma, from_bits, odd_sum, to_bits
 from llvm2amd.emulator.operands import Reader
 from llvm2amd.emulator.semantics.integer import fields, truth_table
-from llvm2amd.emulator.site import BUILDERS, Action, Site, semantics
+from llvm2amd.emulator.site import Action, Site, semantics
 from llvm2amd.emulator.wave import Wave, view_key
 from llvm2amd.isa.instruction import Instruction, Opcode
 from llvm2amd.isa.registers import Reg
@@ -68,7 +68,14 @@ def _store(site: Site, described: Operation, first: int, parts: list[Callable[[W
     return run
 
 
-def _packed(described: Operation, site: Site) -> Action:
+@semantics(
+    r"v_pk_((add|sub)(_min|_max)?|mul(_lo)?|mad|fmac?|(min|max)(imum)?3?(_num)?|[al]sh[lr]rev)_(b?f16|[biu]16|f32)"
+)
+def _packed(site: Site) -> Action:
+    """The plain operation, once for each half."""
+    plain = site.name.replace("_pk", "").replace("_num", "")
+    described = OPERATIONS[re.sub(r"^v_(add|sub)_(?=[iu])", r"v_\1_nc_", plain)]
+
     def half(high: bool) -> Callable[[Wave], Array]:
         readers = [
             _half_reader(site, index, kind, high, flushes(site, kind, described.denormals, output=False))
@@ -77,14 +84,6 @@ def _packed(described: Operation, site: Site) -> Action:
         return apply(site, described, readers)
 
     return _store(site, described, 0, [half(False), half(True)])
-
-
-_PACKABLE = re.compile(
-    r"v_((add|sub)(_nc|_min|_max)?|mul(_lo)?|mad|fmac?|(min|max)(imum)?3?(_num)?|[al]sh[lr]rev)_(b?f16|[biu]16|f32)"
-)
-for _name, _described in OPERATIONS.items():
-    if _PACKABLE.fullmatch(_name):
-        BUILDERS["v_pk" + _name[1:].replace("_nc", "")] = partial(_packed, _described)
 
 
 @semantics("v_pk_mov_b32")

@@ -30,7 +30,7 @@ from llvm2amd.isa.registers import M0, Reg, sgpr
 
 CACHE_BITS = ("glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "th", "scope", "nv")
 ELEMENT = r"(d16_(hi_)?)?[uib]\d+"
-ATOMIC = rf"atomic_({OPERATION_NAMES})(_num)?_b?[buif]\d+"
+ATOMIC = rf"atomic_({OPERATION_NAMES})_b?[buif]\d+"
 
 _OWNER_SHIFT = 52  # of the lane's number, in a flat address of gfx1250's scratch
 _LDS_BASE_MASK = 0x3FFFF  # of M0

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from llvm2amd.ir.core import DISJOINT, NSW, NUW, Value, signed
-from llvm2amd.passes.analysis.known_bits import INT32_MAX, INT32_MIN, KnownBits, extension, unsigned_range
+from llvm2amd.passes.analysis.known_bits import INT32_MIN, MASK32, KnownBits, extension, unsigned_range
 
 # A value and how it is widened to 64 bits: "zext", "sext", or "" if it has the sum's width.
 Atom = tuple[Value, str]
@@ -48,10 +48,10 @@ def is_disjoint(value: Value, known: KnownBits) -> bool:
     return bool(value.flags & DISJOINT) or not known.ones(value.args[0]) & known.ones(value.args[1])
 
 
-def _keeps_sign(value: Value, kind: str, known: KnownBits) -> bool:
-    if value.flags & NSW:
+def _cannot_wrap(value: Value, kind: str, widening: str, known: KnownBits) -> bool:
+    if value.flags & (NSW if widening == "sext" else NUW):
         return True
-    (a_low, a_high, _), (b_low, b_high, _) = known.of(value.args[0]), known.of(value.args[1])
+    (a_low, a_high), (b_low, b_high) = (atom_range((arg, widening), known) for arg in value.args)
     if kind == "add":
         ends = [a_low + b_low, a_high + b_high]
     elif kind == "sub":
@@ -60,7 +60,8 @@ def _keeps_sign(value: Value, kind: str, known: KnownBits) -> bool:
         ends = [a_low << b_low % 32, a_high << b_low % 32]
     else:
         ends = [a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high]
-    return min(ends) >= INT32_MIN and max(ends) <= INT32_MAX
+    least = INT32_MIN if widening == "sext" else 0
+    return least <= min(ends) and max(ends) <= least + MASK32
 
 
 def _operand_extension(value: Value, kind: str, widening: str, known: KnownBits) -> str | None:
@@ -69,10 +70,8 @@ def _operand_extension(value: Value, kind: str, widening: str, known: KnownBits)
         return widening if is_disjoint(value, known) else None
     if not widening:
         return widening
-    either = known.non_negative(value)
-    if (either or widening == "sext") and _keeps_sign(value, kind, known):
-        return "sext"
-    return "zext" if (either or widening == "zext") and value.flags & NUW else None
+    choices = ("sext", "zext") if known.non_negative(value) else (widening,)
+    return next((each for each in choices if _cannot_wrap(value, kind, each, known)), None)
 
 
 def _number(value: Value, widening: str) -> int:

@@ -12,6 +12,7 @@ from llvm2amd.passes.manager import Context, Pass
 from llvm2amd.passes.optimize.addresses import optimize_addresses
 from llvm2amd.passes.optimize.arguments import load_arguments
 from llvm2amd.passes.optimize.branches import simplify_branches
+from llvm2amd.passes.optimize.counters import drop_counters
 from llvm2amd.passes.optimize.dead_code import remove_dead_code
 from llvm2amd.passes.optimize.fuse import fuse
 from llvm2amd.passes.optimize.merge import merge_accesses
@@ -61,6 +62,7 @@ PASSES = (
         min_level=1,
     ),
     _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
+    _optional("counters", drop_counters, {"addresses": "it needs the new phis"}, min_level=2),
     _optional("arguments", load_arguments, {"addresses": "it reads the offsets"}),
     _optional("merge", merge_accesses, {"addresses": "neighbours must share their base"}),
     _optional("hoist", hoist_invariants, {"merge": "it may move a base inside a loop"}, min_level=2),

@@ -1,6 +1,6 @@
 """Folds constants, applies the rules in `rules/`, merges equal values and drops decided branches.
 
-Needs low IR, before its control flow is normalised. Leaves the ranges of loop
+Needs low IR, before its control flow is normalised. Leaves no dead code, and the ranges of loop
 counters in their attributes.
 
     %w = collect %tid, 0                %s = shl.i32 %tid, 2
@@ -36,6 +36,8 @@ def _extend_in_loads(function: Function) -> None:
         load, offset, width = value.args
         access = load.access if load.op == "load" and load.uses == 1 and not load.attrs else None
         if access and access.simple and offset.imm == 0 and width.imm == 8 * access.size:
-            load.access, load.uses = access._replace(signed=True), value.uses
+            load.access = access._replace(signed=True)
             replaced[value] = load
-    function.substitute(replaced)
+    if replaced:
+        function.substitute(replaced)
+        sweep(function)

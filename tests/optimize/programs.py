@@ -85,6 +85,31 @@ class Generator:
             type = self.rng.choice((I1, I32, I32))
             self.emit("select", type, self.pick(I1), self.pick(type, 0.5), self.pick(type, 0.5))
 
+    def idiom(self):
+        """Shapes that chance alone seldom makes."""
+        x, y, z = (self.pick(I32, 0) for _ in range(3))
+        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(7), self.rng.choice("su")
+        by = const(I32, amount)
+        if kind == 0:
+            self.op("or.i32", self.op("shl.i32", x, const(I32, 32 - amount)), self.op("lshr.i32", y, by))
+        elif kind == 1:
+            shifted = self.op("lshr.i32", x, by)
+            self.op(*self.rng.choice((("shl.i32", shifted, by), ("and.i32", shifted, const(I32, 15)))))
+        elif kind == 2:
+            inner, outer = self.rng.sample((f"{sign}min.i32", f"{sign}max.i32"), 2)
+            self.op(outer, self.op(inner, x, self.constant(I32)), self.constant(I32))
+        elif kind == 3:
+            self.op("pack.i16", *(self.rng.choice((each, self.op("lshr.i32", each, by))) for each in (x, y)))
+        elif kind == 4:
+            self.op("xor.i32", self.op("and.i32", self.op("xor.i32", x, y), z), y)
+        elif kind == 5:
+            self.op(
+                self.rng.choice(("lshr.i64", "ashr.i64")), self.emit("collect", I64, const(I32, 0), x), by
+            )
+        else:
+            self.emit("freeze", I32, x)
+        self.output(self.pool[-1])
+
     def index(self):
         total = self.rng.choice((self.thread, self.thread, *self.counters[-2:], self.pick(I32)))
         for _ in range(self.rng.randrange(4)):
@@ -185,7 +210,9 @@ class Generator:
                 self.rng.choice((self.conditional, self.loop))(depth)
             elif draw < 0.11:
                 self.accesses()
-            elif draw < 0.3:
+            elif draw < 0.16:
+                self.idiom()
+            elif draw < 0.33:
                 self.reshape()
             else:
                 self.operation(FAVOURITES if draw < 0.7 else OPERATIONS)

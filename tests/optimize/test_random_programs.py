@@ -7,10 +7,17 @@ import pytest
 
 from llvm2amd.ir.types import I32, I64
 from llvm2amd.passes.analysis.known_bits import KnownBits
+from llvm2amd.passes.optimize import fuse, simplify
 from tests.optimize.evaluate import Lane, Undefined, s
 from tests.optimize.programs import random_function, random_inputs
 from tests.optimize.support import make_context, run_passes
 
+SEEDS = 600
+# Rules on floats and intrinsics, which the evaluator lacks. Each has a case in another file.
+TESTED_ELSEWHERE = {
+    *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation"),
+    *("mixed_precision", "select_halves", "widen_high_half"),
+}
 TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1250")
 
 
@@ -44,7 +51,7 @@ def check(seed):
     return len(runs)
 
 
-@pytest.mark.parametrize("first", range(0, 600, 100))
+@pytest.mark.parametrize("first", range(0, SEEDS, 100))
 def test_passes_keep_the_stored_bytes(first):
     assert sum(map(check, range(first, first + 100))) > 100
 
@@ -52,3 +59,24 @@ def test_passes_keep_the_stored_bytes(first):
 @pytest.mark.exhaustive
 def test_many_more_programs():
     assert sum(map(check, range(1000, 21000))) > 20000
+
+
+def test_the_programs_reach_every_integer_rule(monkeypatch):
+    fired, every = set(), set()
+
+    def watched(rule):
+        def watch(value, rewriter):
+            result = rule(value, rewriter)
+            fired.update([rule.__name__] if result else [])
+            return result
+
+        every.add(rule.__name__)
+        return watch
+
+    for rules in (simplify.RULES, fuse.RULES):
+        for op in list(rules):
+            monkeypatch.setitem(rules, op, [watched(rule) for rule in rules[op]])
+    for seed in range(SEEDS // 2):
+        function = random_function(seed)
+        list(run_passes(function, make_context(function, TARGETS[seed % len(TARGETS)])))
+    assert every - fired == TESTED_ELSEWHERE

@@ -17,7 +17,7 @@ _BYTE = (1 << 8) - 1
 
 
 @RULES.on(*(f"fadd.{suffix}" for suffix in FLOATS | PACKED_FLOATS))
-def multiply_add(value: Value, b: Rewriter) -> Value | None:
+def contract(value: Value, b: Rewriter) -> Value | None:
     if not value.flags & CONTRACT:
         return None
     suffix = value.op[len("fadd") :]
@@ -90,7 +90,7 @@ def convert_byte(value: Value, b: Rewriter) -> Value | None:
 
 
 @RULES.on("fmin.f32")
-def clamp(value: Value, b: Rewriter) -> Value | None:
+def clamp_float(value: Value, b: Rewriter) -> Value | None:
     """Both forms turn a NaN into the lower limit."""
     raised, high = value.args
     if high.op != "const" or constant_operand(raised, "fmax.f32") is None:

@@ -28,7 +28,7 @@ def _is_settled(value: Value, b: Rewriter) -> bool:
     return value.op in ("const", "param") or b.home.get(value, b.block) is not b.block
 
 
-def _continue_test(
+def continue_test(
     header: Block, latch: Block, counters: tuple[Value, Value]
 ) -> tuple[str, Value, Value] | None:
     """(predicate, counter, bound), which holds whenever the back edge is taken."""
@@ -64,7 +64,7 @@ def _negated(facts: Facts) -> Facts:
 
 def _counter_range(phi: Value, back: int, step: int, b: Rewriter) -> tuple[int, int] | None:
     following, latch = phi.args[back], b.block.preds[back]
-    test = _continue_test(b.block, latch, (phi, following))
+    test = continue_test(b.block, latch, (phi, following))
     if test is None or not _is_settled(b.current(test[2]), b):
         return None
     predicate, counter, limit = test

@@ -1,0 +1,82 @@
+"""Ends a loop by comparing an address that advances anyway, so that its counter can go.
+
+Needs exact use counts, and the phis that `addresses` makes.
+
+    %i = phi 0, %i + 1;  %p = phi %a, %p + 64           %p = phi %a, %p + 64
+    branch %i + 1 != 9                          ->      branch %p + 64 != %a + 576
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Function, Value, signed
+from llvm2amd.ir.types import I32
+from llvm2amd.passes.analysis.loops import Loop, loops
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.rewriter import Rewriter, constant_operand, i32
+from llvm2amd.passes.optimize.rules.induction import continue_test
+from llvm2amd.passes.optimize.simplify import RULES
+
+
+def drop_counters(function: Function, context: Context) -> bool:
+    candidates = [loop for loop in context.analysis(loops, function).all if len(loop.header.phis) > 1]
+    if not candidates:
+        return False
+    builder = Rewriter(function, context, RULES)
+    return sum(_drop_counter(loop, function, builder) for loop in candidates) > 0
+
+
+def _step(phi: Value) -> int:
+    """Zero, unless the phi is uniform and grows by a constant."""
+    following = phi.args[1]
+    step = constant_operand(following, f"add.{phi.type.text}")
+    return signed(step, phi.type.bits) if step and following.args[0] is phi and not phi.divergent else 0
+
+
+def _drop_counter(loop: Loop, function: Function, b: Rewriter) -> bool:
+    stepping = [phi for phi in loop.header.phis if _step(phi)]
+    idle = [phi for phi in stepping if phi.uses + phi.args[1].uses == 3]  # each other, and one compare
+    for counter in idle if len(stepping) > 1 else ():
+        test = continue_test(loop.header, loop.latch, (counter, counter.args[1]))
+        if test is None or loop.latch.term.args[0].uses > 1 or _is_inside(test[2], loop, function):
+            continue
+        predicate, tested, bound = test
+        other = next(phi for phi in stepping if phi is not counter)
+        with b.at_end_of(loop.preheader):
+            distance = _distance(counter, predicate, bound, _step(other), b)
+            end = distance and b.make("add.i32", _low_dword(other.args[0], b), distance)
+        if end:
+            with b.at_end_of(loop.latch):
+                now = other if tested is counter else other.args[1]
+                now.uses += 1
+                op = "ne.i32" if loop.latch.succs[0] is loop.header else "eq.i32"
+                loop.latch.term.args = [b.make(op, _low_dword(now, b), end)]
+            return True
+    return False
+
+
+def _is_inside(value: Value, loop: Loop, function: Function) -> bool:
+    blocks = function.blocks[loop.header.index : loop.latch.index + 1]
+    return value.op != "const" and any(value in block.insts or value in block.phis for block in blocks)
+
+
+def _low_dword(value: Value, b: Rewriter) -> Value:
+    return value if value.type is I32 else b.extract(value, 0)
+
+
+def _distance(counter: Value, predicate: str, bound: Value, stride: int, b: Rewriter) -> Value | None:
+    """How far the other phi has come when the test first fails, if it cannot wrap on the way."""
+    start, step = counter.args[0], _step(counter)
+    low, high, _ = b.known.of(counter)
+    if ((high - low) // abs(step) + 2) * abs(stride) >> 32:
+        return None
+    if start.op == bound.op == "const" and predicate in ("ne", "slt", "ult"):
+        span = signed(bound.imm, bound.type.bits) - signed(start.imm, start.type.bits)
+        lands = span % step == 0 if predicate == "ne" else step > 0 and low >= 0
+        return i32(-(-span // step) * stride) if lands and span * step > 0 else None
+    # The bound must be within reach too, or the low dwords could match early.
+    (least, greatest, _), ratio = b.known.of(bound), stride // step
+    if predicate != "ne" or stride % step or bound.divergent:
+        return None
+    if (max(high, greatest) - min(low, least) + abs(step)) * abs(ratio) >> 32:
+        return None
+    return b.make("mul.i32", b.make("sub.i32", _low_dword(bound, b), _low_dword(start, b)), i32(ratio))

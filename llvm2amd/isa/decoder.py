@@ -97,8 +97,10 @@ def _fixed_mask(encoding: Encoding) -> int:
         free |= place.field._replace(high=place.field.high if "h" in place.accepts else 0).mask
     for modifier in encoding.modifiers.values():
         free |= modifier.mask
-    if (layout.name == "vop3p" and not encoding.family.generation == 9) or "op_sel_hi" in encoding.modifiers:
+    if (layout.name == "vop3p" and encoding.family.generation != 9) or "op_sel_hi" in encoding.modifiers:
         free |= layout.modifiers["op_sel_hi"].mask
+    if layout.name == "buffer" and not encoding.places:  # llc sets cache bits on gfx90a's buffer_wbl2
+        free |= sum(modifier.mask for modifier in layout.modifiers.values())
     return span(0, 8 * encoding.size) & ~free
 
 

@@ -21,10 +21,23 @@ def encode(isa: Isa, inst: Instruction) -> bytes:
     try:
         if encoding.family is not isa.family:
             raise EncodingError("the opcode belongs to another instruction set")
-        return _encode(inst, encoding)
+        code = _encode(inst, encoding)
+        return (_as_short_pair(isa, inst) or code) if inst.op.format == "vopd3" else code
     except EncodingError as error:
         operands = ", ".join("off" if each is None else str(each) for each in [*inst.defs, *inst.srcs])
         raise EncodingError(f"{inst.op.mnemonic}{encoding.suffix} {operands} on {isa.key}: {error}") from None
+
+
+def _as_short_pair(isa: Isa, inst: Instruction) -> bytes | None:
+    """Assembly cannot ask for VOPD3 where VOPD would do, so neither can an Instruction."""
+    x, y = inst.op.halves
+    short = isa.dual(x.name, y.name)
+    if short is None or any(slot.type == "mask" for slot in short.srcs):
+        return None
+    try:
+        return _encode(Instruction(short, inst.defs, inst.srcs, inst.mods), encoding_of(short))
+    except EncodingError:
+        return None
 
 
 def _encode(inst: Instruction, encoding: Encoding) -> bytes:

@@ -92,7 +92,7 @@ def packing_of(isa: Isa, name: str) -> Packing | None:
 
 
 def waited_counters(isa: Isa, name: str, operand: int) -> dict[str, int]:
-    """What the instruction `name` waits for, given its last source: `{"vmcnt": 0}`. Empty if it is no wait."""
+    """What instruction `name` waits for, given its last source: `{"vmcnt": 0}`. Empty if not a wait."""
     if name == "s_waitcnt":
         return waitcnt(isa).active(operand)
     if name in ("s_wait_loadcnt_dscnt", "s_wait_storecnt_dscnt"):

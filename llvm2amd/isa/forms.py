@@ -68,10 +68,11 @@ def _float_sources(general: Encoding, name: str) -> tuple[int, ...]:
     return tuple(i if place.type.endswith(FLOATS) else -1 for i, place in enumerate(general.srcs[:2]))
 
 
-def dpp(general: Encoding, base: Encoding, eight_lanes: bool, scalar_source1: bool) -> Encoding:
+def dpp(general: Encoding, base: Encoding, eight_lanes: bool) -> Encoding:
     """`base` is the encoding to extend: the general one or the short one."""
     extension = (layouts.dpp8 if eight_lanes else layouts.dpp16)(8 * base.size)
     is_long = base.size == 8
+    scalar_source1 = base.family.dpp_scalar_source1 and base.format.name == "vop3"
 
     def restrict(place: Place) -> Place:
         if place.name == "src0":
@@ -92,7 +93,7 @@ def dpp(general: Encoding, base: Encoding, eight_lanes: bool, scalar_source1: bo
     )
 
 
-def sdwa(general: Encoding, base: Encoding) -> Encoding:
+def sdwa(general: Encoding, base: Encoding, source_only: bool) -> Encoding:
     extension = layouts.sdwa()
     is_compare = base.format.name == "vopc"
 
@@ -106,8 +107,9 @@ def sdwa(general: Encoding, base: Encoding) -> Encoding:
     floats = _float_sources(general, "neg")
     integers = tuple(-1 if i in floats else i for i in range(len(values)))
     modifiers = _source_modifier(extension, "neg", floats) | _source_modifier(extension, "abs", floats)
-    modifiers |= _source_modifier(extension, "sext", integers)
-    names = [] if is_compare else ["clamp", "omod", "dst_sel", "dst_unused"]
+    if not source_only:
+        modifiers |= _source_modifier(extension, "sext", integers)
+    names = [] if is_compare else ["clamp", "omod", "dst_sel", "dst_unused"][: 2 if source_only else 4]
     if names and base.defs[0].type not in FLOATS:
         names.remove("omod")
     modifiers |= {
@@ -115,7 +117,10 @@ def sdwa(general: Encoding, base: Encoding) -> Encoding:
         for name in [*names, "src0_sel", "src1_sel"][: len(names) + len(values)]
     }
     places = [widen(*pair) for pair in zip(base.places, general.places, strict=True)]
-    return _extended(base, extension, places, modifiers, "_sdwa")
+    encoding = _extended(base, extension, places, modifiers, "_sdwa")
+    if source_only:
+        encoding.template |= extension.modifiers["dst_sel"].change(0)
+    return encoding
 
 
 def dual_half(half: Encoding, layout: Format, side: str) -> Encoding:

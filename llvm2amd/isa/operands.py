@@ -10,6 +10,8 @@ from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.layouts import FIRST_VGPR, Family
 from llvm2amd.isa.registers import (
     AGPR0,
+    EXEC_HI,
+    EXEC_LO,
     M0,
     NULL,
     REGISTER_END,
@@ -52,6 +54,18 @@ def _scalar_exists(family: Family, operand: Reg) -> bool:
     return (index, size) in SPECIAL_NAMES and not (index in STATUS_BITS and family.generation >= 11)
 
 
+def _excluded(encoding: Encoding, place: Place) -> tuple[int, ...]:
+    """The special registers that a field has a code for, but may not name."""
+    exec_halves = (EXEC_LO.index, EXEC_HI.index)
+    if place.name == "sdata":
+        return (M0.index, *exec_halves)
+    if place.name == "saddr":
+        return (NULL.index, *(exec_halves if place.sizes == (2,) else exec_halves[1:]))
+    if place.name == "sdst" and encoding.format.name.startswith("vop"):
+        return (M0.index,)
+    return (NULL.index,) if place.field.off else ()
+
+
 def _scalar_bits(encoding: Encoding, place: Place, operand: Reg) -> int:
     field, index = place.field, operand.index
     if "s" not in place.accepts or operand.high:
@@ -63,10 +77,11 @@ def _scalar_bits(encoding: Encoding, place: Place, operand: Reg) -> int:
     if not _scalar_exists(encoding.family, operand):
         raise EncodingError(f"{operand} is misaligned or does not exist")
     is_code = place.name.startswith(("src", "scale")) or "i" in place.accepts
-    no_room = index >= FIRST_READ_ONLY and not is_code
-    if no_room or (field.off and exchange_null(encoding.family, index) << field.shift == field.off):
-        raise EncodingError(f"{place.name} cannot be {operand}")
-    if field.scale and index % (1 << field.scale):
+    if (
+        index in _excluded(encoding, place)
+        or (index >= FIRST_READ_ONLY and not is_code)
+        or index % (1 << field.scale)
+    ):
         raise EncodingError(f"{place.name} cannot be {operand}")
     if encoding.suffix == "_sdwa" and place.name == "sdst" and index == VCC.index:
         return 0

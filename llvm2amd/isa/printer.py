@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import struct
 
 from llvm2amd.isa import fields, syntax
 from llvm2amd.isa.bitfields import Modifier
@@ -42,8 +43,8 @@ def format_instruction(isa: Isa, inst: Instruction) -> str:
             f"{half.mnemonic} {', '.join(filter(None, [dst, *rest]))}" for half, dst, rest in texts
         )
     else:
-        in_place = encoding.optional_def and encoding.defs[0].name == encoding.srcs[0].name
-        head = f"{op.mnemonic}{encoding.suffix} {', '.join(filter(None, srcs if in_place else defs + srcs))}".rstrip()
+        operands = srcs if syntax.returns_in_place(encoding) else defs + srcs
+        head = f"{op.mnemonic}{encoding.suffix} {', '.join(filter(None, operands))}".rstrip()
     modifiers = (_modifier(inst, encoding, each) for each in encoding.modifiers.values())
     return " ".join(filter(None, [head, *modifiers, encoding.ending]))
 
@@ -70,6 +71,8 @@ def _source(isa: Isa, inst: Instruction, encoding: Encoding, index: int) -> str:
     if syntax.is_unwritten(encoding, place) or (operand is None and syntax.omits_off(encoding, place)):
         return ""
     if place.name == "soffset" and encoding.format.name == "smem":
+        if "prefetch" in inst.op.name:
+            return f"{mods.get('offset', 0):#x}, {operand or 'null'}"
         return _scalar_offset(isa, place, operand, mods.get("offset"))
     if isinstance(operand, Reg):
         text = _register(isa, place, _selected_half(inst, encoding, place, operand))
@@ -114,15 +117,28 @@ def _constant(inst: Instruction, encoding: Encoding, index: int, value: int) -> 
     literal = operand_bits(inst, encoding, len(encoding.defs) + index, value)[1]
     if not literal:
         code = inline_code(place, type_, value) or 0
-        return str(INLINE_INTEGERS[code] if code in INLINE_INTEGERS else INLINE_FLOATS[code])
+        if code in INLINE_INTEGERS:
+            return str(INLINE_INTEGERS[code])
+        is_rounded_down = "bf16" in type_ and code == max(
+            INLINE_FLOATS
+        )  # 1/(2 pi): the assembler would round up
+        return hex(value) if is_rounded_down else str(INLINE_FLOATS[code])
     if len(literal) == 8:
         return hex(value) if value >> 32 and literal_dword(type_, value) is None else f"lit64({value:#x})"
     written = value >> 32 if type_ == "f64" else value
+    is_modified = (inst.mods.get("neg", 0) | inst.mods.get("abs", 0)) >> index & 1
+    if type_ == "f64" and "lit" not in inst.mods and (is_modified or written in INLINE_CODES[type_]):
+        return _double(value)  # the assembler takes only a float here
     looks_inline = written in INLINE_CODES[type_] or (type_ == "b16" and written in INLINE_CODES["f16"])
     needs_mark = (looks_inline and place.name != "k") or (
         "w" in place.accepts and type_ != "f64" and value >> 31
     )
     return f"lit({written:#x})" if needs_mark else hex(written)
+
+
+def _double(bits: int) -> str:
+    (value,) = struct.unpack("<d", bits.to_bytes(8, "little"))
+    return f"{value:.17e}".replace("inf", "1.0e999")
 
 
 def _immediate(isa: Isa, name: str, place: Place, value: int) -> str:

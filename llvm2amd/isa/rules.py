@@ -49,7 +49,7 @@ def _shared_bank(inst: Instruction, encoding: Encoding, literals: int) -> None:
 def _atomic_return(inst: Instruction, encoding: Encoding, literals: int) -> None:
     if bool(inst.defs) != any(inst.mods.get(name, 0) & 1 for name in RETURN_FLAGS):
         raise EncodingError("an atomic has a destination exactly when its cache bits ask for the old value")
-    if inst.defs and encoding.defs[0].name == encoding.srcs[0].name and inst.defs[0] is not inst.srcs[0]:
+    if inst.defs and syntax.returns_in_place(encoding) and inst.defs[0] is not inst.srcs[0]:
         raise EncodingError("returns the old value in its data registers")
 
 
@@ -63,6 +63,31 @@ def _accumulator_overlap(inst: Instruction, encoding: Encoding, literals: int) -
     result, addend = inst.defs[0], inst.srcs[2]
     if isinstance(addend, Reg) and addend is not result and addend.mask & result.mask:
         raise EncodingError("the accumulator may not partly overlap the result")
+
+
+def _even_data(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    if any(isinstance(src, Reg) and src.index % 2 for src in inst.srcs):
+        raise EncodingError("the data must be in an even register")
+
+
+def _first_element_only(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    selects = inst.mods.get("op_sel", 0) | inst.mods.get("op_sel_hi", -1)
+    if any(isinstance(src, Reg) and not src.vector and selects >> i & 1 for i, src in enumerate(inst.srcs)):
+        raise EncodingError(
+            "a packed float32 SGPR gives only its first element: clear its op_sel and op_sel_hi"
+        )
+
+
+def _wave32_index_key(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    """Half as many lanes hold twice as many sparsity indices each, so there are fewer to choose from."""
+    highest = 0 if "x64" in inst.op.name else 1
+    if inst.defs[0].size == encoding.defs[0].sizes[0] and inst.mods.get("index_key", 0) > highest:
+        raise EncodingError(f"index_key is at most {highest} in wave32")
+
+
+def _both_groups(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    if (inst.srcs[2] is None) != (inst.srcs[3] is None):
+        raise EncodingError("takes two descriptor groups or four")
 
 
 def _scaled_offset(inst: Instruction, encoding: Encoding, literals: int) -> None:
@@ -128,6 +153,10 @@ def rules_for(op: Opcode, encoding: Encoding) -> tuple[Rule, ...]:
         (_one_scratch_address, op.format == "scratch" and not srcs[0].field.present),
         (_accumulator_overlap, op.name.startswith("v_mfma") and encoding.defs[0].sizes[0] > 4),
         (_scaled_offset, "scale_offset" in modifiers and bool(srcs)),
+        (_even_data, op.name.startswith("ds_gws") and encoding.family.aligned_vgprs),
+        (_first_element_only, encoding.family.cdna5 and op.format == "vop3p" and srcs[0].type == "pk_f32"),
+        (_both_groups, op.format == "tensor"),
+        (_wave32_index_key, "index_key" in modifiers and not encoding.family.cdna5),
         (_dual_banks, bool(op.halves)),
         (named_values, any(each.style in ("named", "th", "dpp_ctrl") for each in modifiers.values())),
     ]

@@ -47,7 +47,13 @@ BYPASS, SYSTEM_SCOPE = 3, 3
 
 def temporal_hints(op: Opcode, scope: int) -> list[str]:
     """The name of each value of `th`, which depends on the kind of access and on its scope."""
-    kind = "ATOMIC" if "_atomic_" in op.name else "STORE" if "_store_" in op.name else "LOAD"
+    kind = (
+        "ATOMIC"
+        if "_atomic_" in op.name
+        else "STORE"
+        if "_store_" in op.name or op.name == "tensor_save"
+        else "LOAD"
+    )
     names = list(_HINTS[kind])
     if kind != "ATOMIC" and scope == SYSTEM_SCOPE:
         names[BYPASS] = "BYPASS"
@@ -93,3 +99,8 @@ def is_unwritten(encoding: Encoding, place: Place) -> bool:
 def omits_off(encoding: Encoding, place: Place) -> bool:
     """Whether `off` is written by leaving the operand out."""
     return place.name in ("group2", "group3") or (place.name == "saddr" and encoding.format.name == "flat")
+
+
+def returns_in_place(encoding: Encoding) -> bool:
+    """A buffer or scalar atomic's destination is its data, and is written only once."""
+    return encoding.optional_def and encoding.defs[0].name == encoding.srcs[0].name

@@ -123,7 +123,7 @@ class Isa:
         index: dict[str, list[str]] = {}
         for row in map(self.row, self):
             index.setdefault(row.name if row.mnemonic == "=" else row.mnemonic, []).append(row.name)
-        return index
+        return index | {alias: index[mnemonic] for alias, mnemonic in _pairs(self._lists["aliases"]).items()}
 
     def _place(self, layout: Format, text: str) -> Place:
         name, type_, size, accepts = text.split(":")
@@ -179,8 +179,8 @@ class Isa:
             return None
         base = encoding_of(op if form.startswith("e64") else self.form(name, "e32") or op)
         if form == "sdwa":
-            return _variant(op, form, forms.sdwa(general, base))
-        encoding = forms.dpp(general, base, form.endswith("8"), self.family.dpp_scalar_source1)
+            return _variant(op, form, forms.sdwa(general, base, "sdwa_source_only" in offered))
+        encoding = forms.dpp(general, base, eight_lanes=form.endswith("8"))
         encoding.row_dpp_only = "row_dpp_only" in offered
         return _variant(op, form, encoding)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
@@ -11,15 +12,23 @@ from llvm2amd.isa.tables import DATA
 from scripts.probe_isa import meaning
 from scripts.probe_isa.discover import Found, Operand, discover, returning_text
 from scripts.probe_isa.legality import form_probe, modifier_probes, operand_probe, run_probes
-from scripts.probe_isa.llvm import disassemble, timings
+from scripts.probe_isa.llvm import assemble, disassemble, timings
 from scripts.probe_isa.names import canonical
-from scripts.probe_isa.symbols import dual_forms, symbol_rows
+from scripts.probe_isa.symbols import alias_row, dual_forms, symbol_rows
 
 HEADER = """\
 # Written by `python -m scripts.probe_isa`; docs/isa.md explains the columns.
 # name mnemonic unit format number fixed-bits defs srcs modifiers forms traits"""
 SHORT_FORMATS = ("vop1", "vop2", "vopc")
 LEFT_OUT = ("v_interp", "v_illegal", "ds_bvh", "v_mfma_ld_scale", "v_wmma_ld_scale")
+# llvm-mc takes these for gfx1250 too, but its manual does not have them.
+RDNA4_MATRIX = re.compile(r"v_wmma_\w+_16x16x16_\w+|v_swmmac_\w+_16x16x32_\w+|v_s?wm?mac?_\w+_iu4")
+
+
+def _is_wanted(found: Found, family: Family) -> bool:
+    return not found.mnemonic.startswith(LEFT_OUT) and not (
+        family.cdna5 and RDNA4_MATRIX.fullmatch(found.mnemonic)
+    )
 
 
 def _merge_short_forms(found: list[Found]) -> list[Found]:
@@ -45,6 +54,14 @@ def _probe_wave64_sizes(cpu: str, found: list[Found]) -> None:
             first, _, last = text.strip("v[],").partition(":")
             size = int(last or first) - int(first) + 1
             operand.other_size = size if size != operand.size else 0
+    sparse = [
+        (each, answer.text)
+        for each, answer in zip(matrix, answers, strict=True)
+        if answer and each.name.startswith("v_swmmac")
+    ]
+    keyed = assemble(cpu, [f"{text} index_key:3" for _, text in sparse], "-mattr=+wavefrontsize64")
+    for (each, _), answer in zip(sparse, keyed, strict=True):
+        each.modifiers.append("index_key" if answer else "index_key.bit")
 
 
 def _probe_timings(cpu: str, found: list[Found]) -> None:
@@ -120,11 +137,21 @@ def _row(found: Found, family: Family) -> str:
     return " ".join(columns + [",".join(items) or "-" for items in lists])
 
 
-def derive(cpu: str, found: list[Found], spelled: set[str]) -> str:
+def assign_names(found: dict[str, list[Found]]) -> dict[str, set[str]]:
+    """Returns every spelling of each canonical name."""
+    spelled = {each.mnemonic for opcodes in found.values() for each in opcodes}
+    spellings: dict[str, set[str]] = {}
+    for cpu, opcodes in found.items():
+        for each in opcodes:
+            each.name = canonical(each.mnemonic, each.tail, FAMILIES[cpu].generation, spelled)
+            spellings.setdefault(each.name, set()).add(each.mnemonic)
+    return spellings
+
+
+def derive(cpu: str, found: list[Found], spellings: dict[str, set[str]]) -> str:
     family = FAMILIES[cpu]
-    found = [each for each in found if not each.mnemonic.startswith(LEFT_OUT)]
+    found = [each for each in found if _is_wanted(each, family)]
     for each in found:
-        each.name = canonical(each.mnemonic, each.tail, family.generation, spelled)
         meaning.assign_types(each, family)
     run_probes(
         cpu, (form_probe(each) for each in found if each.operands and each.format.name.startswith("vop"))
@@ -140,7 +167,9 @@ def derive(cpu: str, found: list[Found], spelled: set[str]) -> str:
         _probe_wave64_sizes(cpu, found)
     _probe_timings(cpu, found)
     symbols = symbol_rows(cpu, {each.name: _template(each, family) for each in found})
-    return "\n".join([HEADER, *symbols, *(_row(each, family) for each in found), ""])
+    return "\n".join(
+        [HEADER, *symbols, alias_row(cpu, found, spellings), *(_row(each, family) for each in found), ""]
+    )
 
 
 def main() -> int:
@@ -148,8 +177,8 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if a table is out of date")
     check = parser.parse_args().check
     found = {cpu: discover(cpu) for cpu in FAMILIES}
-    spelled = {each.mnemonic for opcodes in found.values() for each in opcodes}
-    tables = {Path(DATA, f"{cpu}.txt"): derive(cpu, opcodes, spelled) for cpu, opcodes in found.items()}
+    spellings = assign_names(found)
+    tables = {Path(DATA, f"{cpu}.txt"): derive(cpu, opcodes, spellings) for cpu, opcodes in found.items()}
     stale = [path for path, table in tables.items() if not path.exists() or path.read_text() != table]
     for path in stale:
         print(f"{path.name} {'is out of date' if check else 'written'}")

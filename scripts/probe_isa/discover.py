@@ -39,7 +39,6 @@ class Found:
     number: int
     operands: list[Operand]
     tail: str  # what must follow the operands, such as `lds`
-    code: bytes
     name: str = ""
     word: int = 0
     modifiers: list[str] = field(default_factory=list)
@@ -94,10 +93,15 @@ def _memory_guesses(family: Family, name: str) -> list[Guess]:
 def _guesses(family: Family, name: str) -> list[Guess]:
     if name in ("sop1", "sop2", "sopc", "sopk", "sopp"):
         marks = {"sdst": DATA, "src0": FIRST, "src1": SECOND, "imm": MARK_IMMEDIATE}
-        return [
-            (each, 0)
-            for each in _subsets(**{k: v for k, v in marks.items() if k in formats(family)[name].fields})
-        ]
+        subsets = _subsets(
+            **{key: mark for key, mark in marks.items() if key in formats(family)[name].fields}
+        )
+        special = {
+            "src0": family.null_code ^ 1,
+            "sdst": family.null_code,
+        }  # M0 and null: all that some fields take
+        subsets += [each | {key: special[key]} for each in subsets for key in special if key in each]
+        return [(each, 0) for each in subsets]
     if name in ("vop1", "vop2", "vopc"):
         rest = {"vop1": {"vdst": DATA}, "vop2": {"vdst": DATA, "src1": SECOND}, "vopc": {"src1": SECOND}}[
             name
@@ -117,7 +121,8 @@ def _guesses(family: Family, name: str) -> list[Guess]:
         if name == "vop3":
             return [(marks, 0) for marks in marks_list] + [(_sources("vv"), exec_lo)]
         high = formats(family)[name].modifiers["op_sel_hi"].mask
-        return [(marks, bits) for marks in marks_list for bits in (0, high)]
+        without_reuse = (marks_list[0], high & ~span(14))  # gfx1250's WMMA gives that bit another meaning
+        return [(marks, bits) for marks in marks_list for bits in (0, high)] + [without_reuse]
     return _memory_guesses(family, name)
 
 
@@ -153,11 +158,15 @@ def _operand(text: str, layout: Format, marks: dict[str, int]) -> Operand | None
         if match[1] == "a" and layout.name == "vop3p":
             name = "adst" if name == "vdst" else "asrc"
         return Operand(name, text, size) if name else None
+    if text in ("m0", "null") and layout.name.startswith("sop"):
+        return Operand("src0" if text == "m0" else "sdst", text)
+    if text == "0x0" and layout.name == "smem" and "soffset" in marks:  # a prefetch's offset
+        return Operand("offset", text)
     if text in ("vcc", "vcc_lo"):
         return Operand("vcc", text)
     if text == "off" and layout.name == "scratch":
         return Operand("vaddr", text)
-    if text == hex(MARK_LITERAL):
+    if text in (hex(MARK_LITERAL), f"lit64({MARK_LITERAL:#x})"):
         return Operand("k", text)
     if layout.name == "smem" and text == str(DATA):
         return Operand("imm", text)
@@ -168,13 +177,13 @@ def _operand(text: str, layout: Format, marks: dict[str, int]) -> Operand | None
     return None
 
 
-def _read(answer: Answer, layout: Format, number: int, marks: dict[str, int], code: bytes) -> Found | None:
+def _read(answer: Answer, layout: Format, number: int, marks: dict[str, int]) -> Found | None:
     if "/*" in answer.text and layout.name != "sopp":
         return None
     mnemonic, _, rest = answer.text.partition(" ")
     suffix = mnemonic[-4:] if mnemonic.endswith(("_e32", "_e64")) else ""
     if layout.name == "sopp":
-        texts, tail = ([str(MARK_IMMEDIATE)] if rest and mnemonic != "s_endpgm" else []), []
+        texts, tail = (["1"] if rest and mnemonic != "s_endpgm" else []), []
     else:
         rest = re.sub(r"hwreg\(.*\)", "1", rest)
         rest = re.sub(r"sendmsg\(.*\)", "sendmsg(128, 0, 0)", rest)
@@ -184,7 +193,10 @@ def _read(answer: Answer, layout: Format, number: int, marks: dict[str, int], co
     operands = [operand for text in texts if (operand := _operand(text, layout, marks))]
     if len(operands) < len(texts):
         return None
-    return Found(mnemonic.removesuffix(suffix), suffix, layout, number, operands, " ".join(tail), code)
+    if any(operand.field == "offset" for operand in operands):
+        operands = [operand for operand in operands if operand.field != "offset"]
+        operands[-2].text = f"0x0, {operands[-2].text}"
+    return Found(mnemonic.removesuffix(suffix), suffix, layout, number, operands, " ".join(tail))
 
 
 def _returning(family: Family, layout: Format) -> int:
@@ -219,18 +231,12 @@ def _discover_format(cpu: str, layout: Format) -> list[Found]:
         for guess in _guesses(family, layout.name)
         for extra in extras
     ]
-    literal = MARK_LITERAL.to_bytes(4, "little") if layout.size == 4 else b""
+    literal = MARK_LITERAL.to_bytes(8 if layout.name == "vop2" else 4, "little") if layout.size == 4 else b""
     codes = [word.to_bytes(layout.size, "little") + literal for *_, word in questions]
     candidates: dict[str, tuple[tuple[int, int], Found]] = {}
-    for (number, variant, marks, _), code, answer in zip(
-        questions, codes, disassemble(cpu, codes), strict=True
-    ):
-        if (
-            answer
-            and len(answer.code) >= layout.size
-            and (found := _read(answer, layout, number, marks, code))
-        ):
-            if "atomic" in found.mnemonic and found.operands[0].field == "vdst":
+    for (number, variant, marks, _), answer in zip(questions, disassemble(cpu, codes), strict=True):
+        if answer and len(answer.code) >= layout.size and (found := _read(answer, layout, number, marks)):
+            if "atomic" in found.mnemonic and layout.name != "ds" and found.operands[0].field == "vdst":
                 found.tail = returning_text(family)
             candidates.setdefault(f"{number} {found.text()}", ((number, variant), found))
     best: dict[tuple[int, int], Found] = {}
@@ -247,7 +253,7 @@ def _discover_format(cpu: str, layout: Format) -> list[Found]:
 
 
 def _rank(found: Found) -> int:
-    return sum(1 if operand.text == "off" else 2 for operand in found.operands)
+    return sum(1 if operand.text in ("off", "null") else 2 for operand in found.operands)
 
 
 def _bus_safe(found: Found) -> Found:

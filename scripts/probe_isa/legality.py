@@ -47,7 +47,9 @@ def _known_banks(found: Found, operand: Operand, family: Family) -> str | None:
     if operand.type in ("imm", "label"):
         return ""
     if field == "k":
-        return "l"
+        return "lw" if operand.type == "f64" else "l"
+    if operand.text == "m0":  # v_writelane's lane, or a barrier's number
+        return "si" if "writelane" in found.name else None
     if field in ("saddr", "group2", "group3") or (field == "soffset" and found.format.name == "smem"):
         return "so"
     if field == "vaddr":
@@ -73,18 +75,16 @@ def operand_probe(found: Found, index: int, family: Family) -> Probe:
         operand.accepts = known
         return
     place = found.format.fields[operand.field]
-    texts = (
-        {}
-        if operand.text == "m0"
-        else {"v": operand.text if operand.text[0] == "v" else _in_bank(operand, "v")}
+    is_m0 = operand.text == "m0"
+    variants = (
+        {} if is_m0 else {"v": {index: operand.text if operand.text[0] == "v" else _in_bank(operand, "v")}}
     )
-    variants = {letter: {index: text} for letter, text in texts.items()}
     if place.kind != "vector" and not operand.is_def:
-        scalar = "s" + re.sub(r"\.l$", "", _in_bank(operand, "")) if operand.text != "m0" else "m0"
+        scalar = "m0" if is_m0 else _in_bank(operand, "s")
         variants |= {"s": {index: scalar}, "i": {index: "1"}, "l": {index: _literal(found, operand)}}
         if family.cdna5 and operand.size == 2 and found.format.size == 4:
             variants["w"] = {index: WIDE_LITERAL}
-    if family.generation == 9 and operand.text != "m0":
+    if place.agpr or "accvgpr" in found.name:
         partners = [
             i
             for i, other in enumerate(found.operands)
@@ -95,10 +95,19 @@ def operand_probe(found: Found, index: int, family: Family) -> Probe:
         variants["a"] = {i: _in_bank(found.operands[i], "a") for i in partners}
     if operand.text.endswith(".l"):
         variants["h"] = {index: operand.text[:-1] + "h"}
-    answers = yield [found.text(replacements) for replacements in variants.values()]
+    # On gfx1250 a packed float32 SGPR gives only its first element.
+    extra = (
+        "op_sel_hi:[0,0]"
+        if family.cdna5 and operand.type == "pk_f32" and found.format.name == "vop3p"
+        else ""
+    )
+    answers = yield [found.text(replacements, extra) for replacements in variants.values()]
     taken = {
         letter for letter, answer in zip(variants, answers, strict=True) if answer and _same_op(found, answer)
     }
+    sizes = {letter: len(answer.code) for letter, answer in zip(variants, answers, strict=True) if answer}
+    if sizes.get("i", 0) > min(sizes.values()):  # the assembler made a literal of it
+        taken.discard("i")
     operand.accepts = "".join(letter for letter in "vasilwh" if letter in taken)
 
 
@@ -185,12 +194,16 @@ def form_probe(found: Found) -> Probe:
     prefix = "e64_" if long else ""
     operands = found.text().partition(" ")[2]
     dpp = f"{found.mnemonic}_{prefix}dpp {operands}"
-    lines = [f"{dpp} {control}" for control in (*DPP_CONTROLS, DPP8)] + [f"{found.mnemonic}_sdwa {operands}"]
+    lines = [f"{dpp} {control}" for control in (*DPP_CONTROLS, DPP8)] + [
+        f"{found.mnemonic}_sdwa {operands}{extra}" for extra in ("", " dst_sel:WORD_0")
+    ]
     answers = yield lines
-    quad, broadcast, share, eight, sdwa = (
+    quad, broadcast, share, eight, sdwa, selects = (
         answer is not None and len(answer.code) == found.format.size + 4 for answer in answers
     )
     offered = {f"{prefix}dpp": quad or broadcast or share, f"{prefix}dpp8": eight, "sdwa": sdwa and not long}
     found.forms += [form for form, exists in offered.items() if exists]
     if (broadcast or share) and not quad:
         found.forms.append("row_dpp_only")
+    if "sdwa" in found.forms and not selects and found.format.name != "vopc":
+        found.forms.append("sdwa_source_only")

@@ -63,7 +63,8 @@ SIGNATURES = {
 }
 
 TIED = (
-    r"v_(pk_)?f?mac_.*|v_dot\d(c|acc)_.*|v_writelane_b32|v_swap(rel)?_b\d\d|v_permlanex?16_(var_)?b32|v_permlane\d\d_swap_b32"
+    r"v_(pk_)?f?mac_.*|v_dot\d(c|acc)_.*|v_writelane_b32|v_swap(rel)?_b\d\d"
+    r"|v_permlanex?16_(var_)?b32|v_permlane\d\d_swap_b32"
     r"|v_(smfmac|swmmac)_.*|v_(fma|mad)_mix(lo|hi)_.*|v_cvt_pkaccum_.*|v_cvt_sr_(fp8|bf8|f16|bf16)_.*|v_cvt_pk_[bf][fp]8_f32.*"
     r"|v_cvt_scalef32_(sr_)?(pk_)?[bf][fp][84]_.*|v_cvt_scalef32_f16_.*"
     r"|s_(addk|mulk|cmovk|cmov|bitset[01]|fmac)_.*|\w+_load_d16_(hi_)?[iub]\d+|ds_load_[iu]\d+_d16.*|buffer_load_d16_hi_.*"

@@ -6,7 +6,8 @@ import re
 from collections import defaultdict
 
 from llvm2amd.isa.layouts import FAMILIES, FIRST_VGPR, formats
-from scripts.probe_isa.llvm import disassemble
+from scripts.probe_isa.discover import Found
+from scripts.probe_isa.llvm import assemble, disassemble
 
 DUAL_MOVE = 8  # v_dual_mov_b32, which pairs with anything
 DUAL_REGISTERS = {"x.vdst": 8, "x.src0": FIRST_VGPR + 40, "y.vdst": 10, "y.src0": FIRST_VGPR + 42}
@@ -34,6 +35,30 @@ def dual_forms(cpu: str) -> dict[str, list[str]]:
                     mnemonic = answer.text.split("::")[half].split()[0].replace("_dual", "")
                     found[DUAL_STAND_INS.get(mnemonic, mnemonic)].append(f"{side}{name[4:]}={number}")
     return found
+
+
+def _older(name: str) -> set[str]:
+    """How gfx90a would spell a later MFMA."""
+    joined = re.sub(r"(x\d+)_(\d+b_)?(x?b?f\d\d|i8)$", r"\1\3", name)
+    return {joined, f"{joined}_1k"} if name.startswith("v_mfma") else set()
+
+
+def alias_row(cpu: str, found: list[Found], spellings: dict[str, set[str]]) -> str:
+    """Other processors' mnemonics that the assembler takes here too. `spellings` has them by canonical name."""
+    own = {each.mnemonic for each in found}
+    guesses = [
+        (alias, each) for each in found for alias in sorted((spellings[each.name] | _older(each.name)) - own)
+    ]
+    texts = [
+        text for alias, each in guesses for text in (each.text(), each.text().replace(each.mnemonic, alias))
+    ]
+    answers = assemble(cpu, texts)
+    same = [
+        own and other and own.code == other.code
+        for own, other in zip(answers[::2], answers[1::2], strict=True)
+    ]
+    aliases = {alias: each.mnemonic for (alias, each), is_same in zip(guesses, same, strict=True) if is_same}
+    return "@aliases " + (",".join(f"{alias}={mnemonic}" for alias, mnemonic in aliases.items()) or "-")
 
 
 def _names(cpu: str, words: dict[int, int], prefix: str) -> str:

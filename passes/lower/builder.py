@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from llvm2amd.ir import cfg
 from llvm2amd.ir.core import NO_ATTRIBUTES, Block, Function, UnsupportedError, Value, const, signed, undef
@@ -41,9 +42,17 @@ def word_count(bits: int) -> int:
     return (bits + 31) // 32
 
 
+@lru_cache(maxsize=256)
 def container(type: Type) -> Type:
     """The low type that holds a scalar, or a vector with its elements packed."""
     return I1 if type is I1 else dwords(word_count(type.bits))
+
+
+def _are_in_order(pieces: Sequence[Value], whole: Value) -> bool:
+    for index, piece in enumerate(pieces):
+        if piece.imm != index or piece.op != "extract" or piece.args[0] is not whole:
+            return False
+    return True
 
 
 class Leaves(dict[Value, list[Value]]):
@@ -220,19 +229,20 @@ class Builder:
     def split(self, value: Value) -> list[Value]:
         if value.op == "collect":
             return value.args.copy()
-        return [self.extract(value, index) for index in range(value.type.bits // 32)]
+        indices = range(value.type.bits // 32)
+        if value.type is I32 or value.op in ("const", "undef"):
+            return [self.extract(value, index) for index in indices]
+        pieces = [Value("extract", I32, [value], index, 0, self.origin) for index in indices]
+        self.block.insts += pieces
+        return pieces
 
     def collect(self, pieces: Sequence[Value]) -> Value:
         first, count = pieces[0], len(pieces)
         if count == 1:
             return first
         if first.op == "extract":
-            whole = first.args[0]
-            if whole.type.bits == 32 * count and all(
-                piece.op == "extract" and piece.imm == index and piece.args[0] is whole
-                for index, piece in enumerate(pieces)
-            ):
-                return whole
+            if first.args[0].type.bits == 32 * count and _are_in_order(pieces, first.args[0]):
+                return first.args[0]
         elif count == 2 and first.op == pieces[1].op == "const":
             return const(I64, first.imm | pieces[1].imm << 32)
         elif first is UNDEF and all(piece is UNDEF for piece in pieces):

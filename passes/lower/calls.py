@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Value
@@ -109,17 +110,25 @@ def _call(b: Builder, inst: Value) -> list[Value]:
     return _from_abi(b, iter(b.split(call)), inst.type)
 
 
+@lru_cache(maxsize=256)
+def _result_layout(type: Type) -> tuple[Sequence[Type], Type]:
+    fields = [member for member, _ in packing.members(type)]
+    return fields, I1 if type is I1 else _tuple_type(sum(word_count(field.bits) for field in fields))
+
+
 def _opaque(b: Builder, inst: Value, removable: bool) -> list[Value]:
     """Copy an operation, with each operand in one container and a struct result in one tuple."""
     types = (inst.type, *[arg.type for arg in inst.args])
     if aggregate := next((type for type in types[1:] if type.kind in ("struct", "array")), None):
         raise b.unsupported(f"an operand of type {aggregate} is not supported here")
-    fields: Sequence[Type] = [member for member, _ in packing.members(inst.type)]
-    type = I1 if inst.type is I1 else _tuple_type(sum(word_count(field.bits) for field in fields))
+    fields, type = _result_layout(inst.type)
     value = b.emit(inst.op, type, [packing.to_container(b, arg) for arg in inst.args], inst.flags)
-    attrs = {key: item for key, item in inst.attrs.items() if key not in ("range", "align")}
-    value.name, value.access = inst.name, inst.access
-    value.attrs = {**attrs, **known_facts(inst), "types": types, **({"removable": True} if removable else {})}
+    attrs = {**inst.attrs, "types": types}
+    if "range" in attrs and "range" not in known_facts(inst):
+        del attrs["range"]
+    if removable:
+        attrs["removable"] = True
+    value.name, value.access, value.attrs = inst.name, inst.access, attrs
     if len(fields) == 1 and type is container(fields[0]):
         return packing.from_container(b, value, fields[0])
     pieces = iter(b.split(value))

@@ -163,7 +163,7 @@ def _double_sqrt(f: Floats, x: Value) -> Value:
     return b.select(f.is_class(x, _ZERO_OR_POSITIVE_INFINITY), x, f.ldexp(root, b.select(small, -128, 0)))
 
 
-@float_rule("frem", half_as_float=True)
+@float_rule("frem", half_as_float=True, exact=True)
 def _remainder(f: Floats, inst: Value, x: Value, y: Value) -> Value:
     """Long division of the mantissas, exact at each step. Infinity, NaN and a zero divisor give NaN."""
     b, f = f.b, f.strict()

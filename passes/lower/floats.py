@@ -121,7 +121,7 @@ def _is_class(f: Floats, inst: Value, x: Value, classes: Value) -> Value:
     return f.strict().is_class(x, classes)
 
 
-@float_rule("llvm.canonicalize")
+@float_rule("llvm.canonicalize", exact=True)
 def _canonicalize(f: Floats, inst: Value, x: Value) -> Value:
     return f.valu("max", x, x)
 
@@ -131,7 +131,7 @@ def _packed_canonicalize(b: Builder, inst: Value, x: Value) -> Value:
     return b.valu("v_pk_max_f16", I32, x, x)
 
 
-@float_rule("llvm.minnum llvm.maxnum")
+@float_rule("llvm.minnum llvm.maxnum", exact=True)
 def _extreme(f: Floats, inst: Value, x: Value, y: Value) -> Value:
     """LLVM lets a signalling NaN give either a NaN or the other operand, so the hardware's choice will do."""
     return f.op(f"f{inst.name[:3]}", x, y)
@@ -146,7 +146,7 @@ def _heeds_signalling_nans(b: Builder, inst: Value) -> bool:
     return b.target.has("ieee_mode") and not inst.flags & NNAN
 
 
-@float_rule("llvm.minimumnum llvm.maximumnum")
+@float_rule("llvm.minimumnum llvm.maximumnum", exact=True)
 def _extreme_number(f: Floats, inst: Value, *operands: Value) -> Value:
     if _heeds_signalling_nans(f.b, inst):
         operands = tuple(x if _is_quiet(f, x) else _canonicalize(f, inst, x) for x in operands)
@@ -166,7 +166,7 @@ def _packed_extreme_number(b: Builder, inst: Value, x: Value, y: Value) -> Value
     return _packed_extreme(b, inst, x, y)
 
 
-@float_rule("llvm.minimum llvm.maximum")
+@float_rule("llvm.minimum llvm.maximum", exact=True)
 def _extreme_or_nan(f: Floats, inst: Value, x: Value, y: Value) -> Value:
     if inst.flags & NNAN:
         return _extreme(f, inst, x, y)
@@ -187,12 +187,12 @@ def _packed_extreme_or_nan(b: Builder, inst: Value, x: Value, y: Value) -> Value
     return None
 
 
-@float_rule(" ".join(f"llvm.{name}" for name in _ROUNDING))
+@float_rule(" ".join(f"llvm.{name}" for name in _ROUNDING), exact=True)
 def _round_to_integer(f: Floats, inst: Value, x: Value) -> Value:
     return f.valu(_ROUNDING[inst.name], x)
 
 
-@float_rule("llvm.round")
+@float_rule("llvm.round", exact=True)
 def round_half_away(f: Floats, inst: Value, x: Value) -> Value:
     """Adding a whole half would carry the number just below it up to one."""
     f = f.strict()

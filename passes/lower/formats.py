@@ -154,8 +154,13 @@ def narrow(b: Builder, x: Value, type: Type, flags: int = 0) -> Value:
     return b.lshr(rounded, 16)
 
 
-def float_rule(keys: str, half_as_float: bool = False) -> Callable[[ElementRule], ElementRule]:
-    """Register `rule(floats, instruction, *operands)`. It sees bfloat, and half if asked, as float."""
+def float_rule(
+    keys: str, half_as_float: bool = False, exact: bool = False
+) -> Callable[[ElementRule], ElementRule]:
+    """Register `rule(floats, instruction, *operands)`. It sees bfloat, and half if asked, as float.
+
+    An `exact` rule's result needs no rounding to become a bfloat again.
+    """
     promoted = (BF16, F16) if half_as_float else (BF16,)
 
     def register(rule: ElementRule) -> ElementRule:
@@ -167,7 +172,11 @@ def float_rule(keys: str, half_as_float: bool = False) -> Callable[[ElementRule]
             pairs = zip(operands, inst.args, strict=True)
             wide = [widen(b, x, type) if arg.type.element is type else x for x, arg in pairs]
             result = rule(Floats(b, F32, inst.flags), inst, *wide)
-            return narrow(b, result, type, inst.flags & NNAN) if inst.type.element is type else result
+            if inst.type.element is not type:
+                return result
+            return (
+                b.lshr(result, 16) if exact and type is BF16 else narrow(b, result, type, inst.flags & NNAN)
+            )
 
         return rule
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Value
 from llvm2amd.ir.memory import Access
@@ -39,6 +40,10 @@ _ATOMIC_SIZES = (1, 2, 4, 8)
 def _address(b: Builder, inst: Value) -> tuple[Value, Access]:
     address, access = inst.args[0], inst.access
     assert access is not None
+    if access.ordering and (access.size not in _ATOMIC_SIZES or access.align < access.size):
+        raise b.unsupported(
+            f"an atomic access of {access.size} bytes aligned to {access.align} is not supported"
+        )
     if access.space in _SPACES:
         return b.scalar(address), access
     if access.space == FAT_BUFFER and not access.ordering:
@@ -49,20 +54,21 @@ def _address(b: Builder, inst: Value) -> tuple[Value, Access]:
     raise b.unsupported(f"memory in address space {access.space} is not supported")
 
 
-def _chunks(b: Builder, access: Access, type: Type, start: int) -> Iterator[tuple[int, Access]]:
-    """The offset and access of each piece of a scalar or vector that lies `start` bytes in."""
-    total = (type.bits + 7) // 8
-    if access.ordering and (total not in _ATOMIC_SIZES or access.align < total):
-        raise b.unsupported(f"an atomic access of {total} bytes aligned to {access.align} is not supported")
+@lru_cache(maxsize=1024)
+def _chunks(access: Access, total: int, start: int) -> Sequence[tuple[int, Access, Type]]:
+    """The offset, access and low type of each piece of the `total` bytes that lie `start` bytes in."""
+    chunks = []
     offset, end = start, start + total
     while offset < end:
         align = min(access.align, offset & -offset) if offset else access.align
-        for size, needed in _LDS_ALIGNMENT.items():
-            if size <= end - offset and (align >= needed or access.space != LDS):
-                break
-        same = size == access.size and align == access.align
-        yield offset, access if same else access._replace(size=size, align=align)
+        size = next(
+            size
+            for size, needed in _LDS_ALIGNMENT.items()
+            if size <= end - offset and (align >= needed or access.space != LDS)
+        )
+        chunks.append((offset, access._replace(size=size, align=align), dwords(word_count(8 * size))))
         offset += size
+    return chunks
 
 
 def _access(b: Builder, op: str, type: Type, args: list[Value], offset: int, access: Access) -> Value:
@@ -96,8 +102,8 @@ def known_facts(inst: Value) -> Attributes:
 
 def _load_member(b: Builder, base: Value, access: Access, type: Type, start: int) -> list[Value]:
     loads = [
-        _access(b, "load", dwords(word_count(8 * chunk.size)), [base, ZERO], offset, chunk)
-        for offset, chunk in _chunks(b, access, type, start)
+        _access(b, "load", low, [base, ZERO], offset, chunk)
+        for offset, chunk, low in _chunks(access, (type.bits + 7) // 8, start)
     ]
     if len(loads) == 1 and not type.fields and type.bits > 1:
         return loads
@@ -124,13 +130,9 @@ def _store_member(
     pieces = packing.pack(b, leaves, type.element.bits)
     if type.bits % 8:
         pieces[-1] = words.extend(b, pieces[-1], type.bits % 32, False)
-    for offset, chunk in _chunks(b, access, type, start):
+    for offset, chunk, low in _chunks(access, (type.bits + 7) // 8, start):
         first, byte = divmod(offset - start, 4)
-        data = (
-            b.lshr(pieces[first], 8 * byte)
-            if byte
-            else b.collect(pieces[first:][: word_count(8 * chunk.size)])
-        )
+        data = b.lshr(pieces[first], 8 * byte) if byte else b.collect(pieces[first : first + low.bits // 32])
         if data.op != "undef" or not access.simple:
             _access(b, "store", VOID, [base, ZERO, data], offset, chunk)
 

@@ -5,7 +5,9 @@ Taking a dword apart leaves shifts that `pack` sees through, so elements that on
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from llvm2amd.ir.core import Value, const
 from llvm2amd.ir.types import I1, I32, Type
@@ -15,24 +17,32 @@ from llvm2amd.passes.lower.builder import UNDEF, ZERO, Builder, container, leaf_
 
 # A conversion of one float, and the opcode that converts two and packs them.
 _PAIRED_CONVERSIONS = {"v_cvt_f16_f32": "v_cvt_pk_f16_f32", "v_cvt_pk_bf16_f32": "v_cvt_pk_bf16_f32"}
+SCALAR_KINDS = ("int", "float", "ptr")
+_HALF = const(I32, 16)
 _PERM_ZERO = 12  # the selector with which v_perm_b32 gives a zero byte
 
 
 def _in_place(fields: Sequence[Value], bits: int) -> Value | None:
     """The dword that already has these fields in this order, or the constant that they make."""
-    known = [(field, index * bits) for index, field in enumerate(fields) if field is not UNDEF]
-    if not known:
-        return UNDEF
-    if all(field.op == "const" for field, _ in known):
-        return const(I32, sum(field.imm % (1 << bits) << position for field, position in known))
-    first, start = known[0]
-    source, offset = shift_of(first)
-    if offset >= start and all(shift_of(field) == (source, offset - start + at) for field, at in known[1:]):
-        return first if start == 0 else source if offset == start else None
-    return None
+    whole, number = UNDEF, 0
+    for index, field in enumerate(fields):
+        if field is UNDEF:
+            continue
+        if field.op == "const":
+            source, number = ZERO, number | field.imm % (1 << bits) << index * bits
+        else:
+            source, offset = shift_of(field) if index else (field, 0)
+            if offset != index * bits:
+                return None
+        if whole is not UNDEF and whole is not source:
+            return None
+        whole = source
+    return const(I32, number) if whole is ZERO else whole
 
 
 def pack_halves(b: Builder, low: Value, high: Value) -> Value:
+    if high.op == "lshr.i32" and high.args[0] is low and high.args[1] is _HALF:
+        return low
     if whole := _in_place((low, high), 16):
         return whole
     if low is UNDEF:
@@ -103,8 +113,7 @@ def _field(b: Builder, pieces: Sequence[Value], position: int, bits: int) -> Val
         piece, offset = piece.args[offset // 16], offset % 16
     if not offset or piece is UNDEF:
         return piece
-    source, earlier = shift_of(piece)
-    return b.lshr(source, earlier + offset) if earlier + offset < 32 else ZERO
+    return b.emit("lshr.i32", I32, [piece, const(I32, offset)])
 
 
 def unpack(b: Builder, pieces: Sequence[Value], bits: int, count: int) -> list[Value]:
@@ -140,16 +149,16 @@ def from_container(b: Builder, low: Value, type: Type) -> list[Value]:
     return from_dwords(b, b.split(low), type) if type.fields else [low]
 
 
-def members(type: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
+@lru_cache(maxsize=256)
+def members(type: Type) -> tuple[tuple[Type, int], ...]:
     """The scalars and vectors that make up a type, each with its offset in memory."""
     if type.kind == "struct":
-        for field, start in zip(type.fields, type.offsets, strict=True):
-            yield from members(field, offset + start)
+        parts = zip(type.fields, type.offsets, strict=True)
     elif type.kind == "array":
-        for index in range(type.count):
-            yield from members(type.element, offset + index * type.element.size)
-    elif type.kind != "void":
-        yield type, offset
+        parts = zip([type.element] * type.count, itertools.count(0, type.element.size))
+    else:
+        return () if type.kind == "void" else ((type, 0),)
+    return tuple((member, start + offset) for part, start in parts for member, offset in members(part))
 
 
 def split_members(type: Type, leaves: Sequence[Value]) -> Iterator[tuple[Type, int, Sequence[Value]]]:
@@ -165,7 +174,12 @@ def _stays_packed(type: Type) -> bool:
     return type.element.bits in (8, 16) or type.element.bits > 64
 
 
-def register_types(type: Type) -> list[Type]:
+def _is_one_register(type: Type) -> bool:
+    return type.bits <= 64 and type.kind in SCALAR_KINDS
+
+
+@lru_cache(maxsize=256)
+def register_types(type: Type) -> Sequence[Type]:
     """The i1, i32 and i64 values that carry a type through a phi or a select."""
     types = []
     for member, _ in members(type):
@@ -177,6 +191,8 @@ def register_types(type: Type) -> list[Type]:
 
 
 def to_registers(b: Builder, value: Value) -> list[Value]:
+    if _is_one_register(value.type):
+        return b.leaves[value]
     registers: list[Value] = []
     for member, _, leaves in split_members(value.type, b.leaves[value]):
         registers += pack(b, leaves, member.element.bits) if _stays_packed(member) else leaves
@@ -184,6 +200,8 @@ def to_registers(b: Builder, value: Value) -> list[Value]:
 
 
 def from_registers(b: Builder, registers: Sequence[Value], type: Type) -> list[Value]:
+    if _is_one_register(type):
+        return list(registers)
     leaves: list[Value] = []
     start = 0
     for member, _ in members(type):

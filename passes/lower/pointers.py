@@ -50,12 +50,13 @@ def _add_indices(b: Builder, inst: Value, address: Value, indices: Sequence[Valu
     flags, offset = inst.flags, inst.imm
     scale_flags = flags & (NUW | NSW) | (NSW if flags & INBOUNDS else 0)
     for index, generic, scale in zip(indices, inst.args[1:], inst.attrs.get("scales", ()), strict=True):
-        index = words.resize(b, index, generic.type.element.bits, address.type.bits, True)
+        if generic.type is not address.type:
+            index = words.resize(b, index, generic.type.element.bits, address.type.bits, True)
         if index.op == "const":
             offset += index.imm * scale
         else:
             address = words.arithmetic(b, "add", address, _scale(b, index, scale, scale_flags), flags)
-    return words.arithmetic(b, "add", address, offset, flags)
+    return words.arithmetic(b, "add", address, offset, flags) if offset else address
 
 
 @element_rule("llvm.ptrmask")

@@ -67,10 +67,13 @@ def _choose(b: Builder, condition: Value, x: Value, y: Value, flags: int) -> Val
 
 @whole_rule("select")
 def _select(b: Builder, inst: Value) -> list[Value]:
-    conditions, if_true, if_false = b.leaves[inst.args[0]], *inst.args[1:]
-    if len(conditions) > 1 or not inst.type.fields:
+    condition, if_true, if_false = inst.args
+    conditions = b.leaves[condition]
+    if inst.type.kind in packing.SCALAR_KINDS:
+        return [_choose(b, conditions[0], b.scalar(if_true), b.scalar(if_false), inst.flags)]
+    if len(conditions) > 1:
         rows = zip(conditions, b.leaves[if_true], b.leaves[if_false], strict=True)
-        return [_choose(b, condition, x, y, inst.flags) for condition, x, y in rows]
+        return [_choose(b, *row, inst.flags) for row in rows]
     pairs = zip(packing.to_registers(b, if_true), packing.to_registers(b, if_false), strict=True)
     return packing.from_registers(b, [_choose(b, conditions[0], x, y, 0) for x, y in pairs], inst.type)
 

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 
 from llvm2amd.ir import cfg
 from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.ir.types import F32, F64, I32, I64
 from llvm2amd.passes.lower import (  # noqa: F401 (importing a module registers its rules)
     amdgcn,
     calls,
@@ -43,6 +44,17 @@ from llvm2amd.passes.lower.rules import (
     rule_key,
 )
 from llvm2amd.passes.manager import Context
+
+# A short cut for the commonest instructions, which only change their name.
+_DIRECT = {
+    **{
+        (op, I32): (f"{op}.i32", I32)
+        for op in ("add", "sub", "mul", "and", "or", "xor", "shl", "lshr", "ashr")
+    },
+    **{(op, I64): (f"{op}.i64", I64) for op in ("add", "sub", "mul")},
+    **{(op, F32): (f"{op}.f32", I32) for op in ("fadd", "fmul")},
+    **{(op, F64): (f"{op}.f64", I64) for op in ("fadd", "fmul")},
+}
 
 # A generic phi, and the low phis that stand for it.
 PhiGroup = tuple[Value, list[Value]]
@@ -105,6 +117,12 @@ def _lower_terminator(b: Builder, term: Value) -> None:
 def _lower_instructions(b: Builder, insts: list[Value]) -> None:
     leaves = b.leaves
     for inst in insts:
+        if direct := _DIRECT.get((inst.op, inst.type)):
+            x, y = inst.args
+            low = Value(*direct, [leaves[x][0], leaves[y][0]], 0, inst.flags, inst.origin)
+            b.block.insts.append(low)
+            leaves[inst] = [low]
+            continue
         b.origin = inst.origin
         key = rule_key(inst)
         if rule := ELEMENT_RULES.get(key):

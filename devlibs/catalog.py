@@ -12,7 +12,7 @@ from llvm2amd.devlibs.ocml import single_instruction_function
 from llvm2amd.devlibs.printf import STRING_SIZE, printf_alloc
 from llvm2amd.devlibs.workitems import WORK_ITEM_FUNCTIONS, work_item_body
 
-# In link order: each library calls only those after it. OpenCL's built-ins are mangled, outside any namespace.
+# In link order: the first calls the others. OpenCL's built-ins are mangled, outside any namespace.
 _LIBRARY_NAMES = {
     "opencl": re.compile(r"_Z\d+_*[a-z]|__(to_(global|local|private)|\w+_(pipe|kernel)_\w+)$"),
     "ockl": re.compile(r"__ockl_"),

@@ -164,7 +164,7 @@ def _ocml_call(operation: str, intrinsic: _Intrinsic) -> str:
 
 
 def _over_lanes(operation: str, intrinsic: _Intrinsic) -> str:
-    """Instructions that leave `operation` of the arguments in `%operation`. A scalar goes as a vector of one."""
+    """Instructions that leave the result in `%operation`. A scalar goes as a vector of one."""
     suffix = _working_suffix(intrinsic)
     lanes, working = intrinsic.lanes or 1, _ELEMENTS[suffix]
     given, wide = f"<{lanes} x {_ELEMENTS[intrinsic.suffix]}>", f"<{lanes} x {working}>"

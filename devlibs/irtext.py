@@ -34,7 +34,8 @@ class Definition(NamedTuple):
         parameters = ", ".join(
             f"{type_} {parameter_name(index)}" for index, type_ in enumerate(self.parameters)
         )
-        return f"{self.declarations}\ndefine {self.result} @{name}({parameters}) {_ATTRIBUTES} {{\n{self.body}\n}}\n"
+        head = f"define {self.result} @{name}({parameters}) {_ATTRIBUTES}"
+        return f"{self.declarations}\n{head} {{\n{self.body}\n}}\n"
 
 
 class Call(NamedTuple):
@@ -97,7 +98,7 @@ def add_function_attribute(text: str, attribute: str) -> str:
 
 
 def add_metadata(text: str, name: str, nodes: Sequence[str]) -> str:
-    """Append `nodes` to the named metadata. Printing the module renumbers them, so do that before adding more."""
+    """Append `nodes` to the named metadata. Print the module, which renumbers them, before adding more."""
     numbers = [f"!{_FIRST_METADATA_NUMBER + index}" for index in range(len(nodes))]
     definitions = "".join(f"{number} = !{{{node}}}\n" for number, node in zip(numbers, nodes, strict=True))
     return f"{text}\n!{name} = !{{{', '.join(numbers)}}}\n{definitions}"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from llvm2amd.devlibs.irtext import Definition
 
-_UNARY = """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi erf erfc exp exp10 exp2
-    expm1 fabs floor j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round rsqrt sin sinh sinpi sqrt tan tanh
-    tanpi tgamma trunc y0 y1"""
+_UNARY = """acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi erf erfc exp
+    exp10 exp2 expm1 fabs floor j0 j1 lgamma log log10 log1p log2 logb nearbyint rint round rsqrt sin sinh
+    sinpi sqrt tan tanh tanpi tgamma trunc y0 y1"""
 _BINARY = "atan2 atan2pi copysign fdim fmax fmin fmod hypot nextafter pow powr remainder"
 
-# The result and the parameters. T is the floating-point type, and `&X` a pointer through which an X is returned.
+# The result and the parameters. T is the floating-point type, and `&X` a pointer for returning an X.
 _SIGNATURES = {
     **dict.fromkeys(_UNARY.split(), "T T"),
     **dict.fromkeys(_BINARY.split(), "T T T"),

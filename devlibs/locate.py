@@ -28,7 +28,7 @@ _LAYOUTS = (
     "lib64/amdgcn/bitcode",
     "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
 )
-_PYTHON_PACKAGES = {"_rocm_sdk_core": "", "_rocm_sdk_devel": "", "triton": "backends/amd/lib"}
+PYTHON_PACKAGES = {"_rocm_sdk_core": "", "_rocm_sdk_devel": "", "triton": "backends/amd/lib"}
 
 
 class DeviceLibraries(NamedTuple):
@@ -37,7 +37,7 @@ class DeviceLibraries(NamedTuple):
 
 
 def find_device_libraries(rocm_path: str | os.PathLike[str] | None = None) -> DeviceLibraries:
-    """The first folder that holds ocml.bc. If there is none, the error says where we looked and what to do."""
+    """The first folder that holds ocml.bc. Failing that, an error that says where we looked."""
     if rocm_path is not None:
         if folder := _bitcode_under(os.fspath(rocm_path)):
             return DeviceLibraries(folder, "rocm_path")
@@ -51,7 +51,7 @@ def find_device_libraries(rocm_path: str | os.PathLike[str] | None = None) -> De
         tried.append(f"\n  {root} ({found_by})")
     raise CompileError(
         f"{_MARKER} was not found under:{''.join(tried)}\n"
-        f"  or the Python packages {', '.join(_PYTHON_PACKAGES)}\n"
+        f"  or the Python packages {', '.join(PYTHON_PACKAGES)}\n"
         f"Set ROCM_PATH to a ROCm installation, or run: {INSTALL_COMMAND}"
     )
 
@@ -62,7 +62,7 @@ def _roots() -> Iterator[tuple[str, str]]:
             yield root, variable
     if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
         yield sys.prefix, "this Python's conda environment"
-    for package, inside in _PYTHON_PACKAGES.items():
+    for package, inside in PYTHON_PACKAGES.items():
         for entry in sys.path:
             if os.path.isdir(folder := os.path.join(entry, package, inside)):
                 yield folder, f"the Python package {package}"

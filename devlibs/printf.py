@@ -1,8 +1,8 @@
 """printf, as each runtime expects it.
 
-Every call becomes a call to a function written for it. For HIP that function sends the format and the arguments to the
-host through ockl. For OpenCL it writes the format's number and the arguments into the printf buffer, and the format
-goes into `!llvm.printf.fmts` as `number:argument count:size:size:...:format`.
+Every call becomes a call to a function written for it. For HIP that function sends the format and the
+arguments to the host through ockl. For OpenCL it writes the format's number and the arguments into the
+printf buffer, and the format goes into `!llvm.printf.fmts` as `number:argument count:size:size:...:format`.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _MAX_CASTS = 16
 _FORMAT_ESCAPES = {
     ord(byte): b"\\" + name.encode() for byte, name in zip("\a\b\f\n\r\v", "abfnrv", strict=True)
 }
-_FORMAT_ESCAPES |= {ord(":"): rb"\72", ord("\\"): rb"\134"}
+_FORMAT_ESCAPES |= {ord(":"): rb"\72"}
 
 STRING_SIZE = Definition(
     "i64",
@@ -77,7 +77,8 @@ def printf_alloc(version: int) -> Definition:
         br i1 %fits, label %claim, label %full
     claim:
         %next = add i32 %used, %a
-        %swap = cmpxchg ptr addrspace(1) %buffer, i32 %used, i32 %next syncscope("agent-one-as") monotonic monotonic
+        %swap = cmpxchg ptr addrspace(1) %buffer, i32 %used, i32 %next
+                syncscope("agent-one-as") monotonic monotonic
         %seen = extractvalue {{i32, i1}} %swap, 0
         %won = extractvalue {{i32, i1}} %swap, 1
         br i1 %won, label %claimed, label %check
@@ -228,9 +229,8 @@ def _through_hostcall(arguments: list[_Argument]) -> Definition:
 
 def _string_operands(argument: _Argument, lines: list[str]) -> str:
     name = argument.name
-    lines.append(
-        f"{name}.flat = {'bitcast' if argument.type == 'ptr' else 'addrspacecast'} {argument.type} {name} to ptr"
-    )
+    cast = "bitcast" if argument.type == "ptr" else "addrspacecast"
+    lines.append(f"{name}.flat = {cast} {argument.type} {name} to ptr")
     if argument.string is not None:
         return f"ptr {name}.flat, i64 {len(argument.string) + 1}"
     lines.append(f"{name}.size = call i64 @llvm2amd.string_size(ptr {name}.flat)")

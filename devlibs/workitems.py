@@ -1,7 +1,8 @@
 """The thread-model functions, as IR of our own, so that they need no device library.
 
-Each takes a dimension and returns an i64. Code object version 5 has the sizes in hidden arguments, and version 4 only
-in the dispatch packet. LLVM recognises these loads and folds them when a kernel's attributes fix the sizes.
+Each takes a dimension and returns an i64. Code object version 5 has the sizes in hidden arguments, and
+version 4 only in the dispatch packet. LLVM recognises these loads and folds them when a kernel's attributes
+fix the sizes.
 """
 
 from __future__ import annotations
@@ -83,7 +84,7 @@ WORK_ITEM_FUNCTIONS = {
 
 
 def work_item_body(name: str, version: int) -> str:
-    """The body of one of `WORK_ITEM_FUNCTIONS`, whose argument is `%a`. What it does not use is optimised away."""
+    """The body of one of `WORK_ITEM_FUNCTIONS`, whose argument is `%a`. Unused loads fold away."""
     fields, formulas = (_FIELDS_V4, _FORMULAS_V4) if version < 5 else (_FIELDS_V5, _FORMULAS_V5)
     beyond_z, formula = (_FORMULAS | formulas)[WORK_ITEM_FUNCTIONS[name]]
     cases = " ".join(f"i32 {index}, label %{axis}" for index, axis in enumerate(_AXES))

@@ -88,8 +88,9 @@ def choose_target(source: Source, target: str | Target | None, features: str = "
         raise CompileError(f"target must be a name such as 'gfx950', not {target!r}")
     if wave and _WAVE_SIZES[wave[0]] != chosen.wave_size:
         raise CompileError(
-            f"{source.name} was made for {wave[0]}, but {chosen} has waves of {chosen.wave_size}. If the code does "
-            f'not depend on the wave size, name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
+            f"{source.name} was made for {wave[0]}, but {chosen} has waves of {chosen.wave_size}. "
+            "If the code does not depend on the wave size, "
+            f'name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
         )
     return chosen
 
@@ -107,7 +108,7 @@ def _generate(text: str, target: Target, options: Options) -> CodeObject:
 
 
 def _with_source_line(error: CompileError, source: Source, target: Target, options: Options) -> CompileError:
-    """Debug information slows every compile and serves only errors. So it is dropped, and on an error we try again."""
+    """Debug information slows a compile and serves only errors, so only a second attempt keeps it."""
     if options.transform or options.passes or not has_debug_info(source):
         return error
     quiet = replace(options, print_after=(), time_passes=False)
@@ -123,12 +124,12 @@ def _with_source_line(error: CompileError, source: Source, target: Target, optio
 
 
 def _offer_reproducer(text: str, target: Target, options: Options) -> str:
-    """Write the linked and optimised IR, which needs no library, if that was asked for. Returns what to tell the user."""
+    """If asked to, write the prepared IR, which needs no library. Returns what to tell the user."""
     from llvm2amd import __version__
     from llvm2amd.codeobject.files import write_atomically
 
     if options.reproducer is None:
-        return "This is a fault in llvm2amd. To save a file to report it with, use reproducer=PATH or --reproducer."
+        return "To save a file to report it with, use reproducer=PATH or --reproducer."
     path = os.fspath(options.reproducer)
     flags = [
         f"-mcpu={target.id}",
@@ -140,5 +141,5 @@ def _offer_reproducer(text: str, target: Target, options: Options) -> str:
     try:
         write_atomically(path, (header + text).encode())
     except OSError as error:
-        return f"This is a fault in llvm2amd. Could not write {path}: {error.strerror}"
-    return f"This is a fault in llvm2amd. Please report it with {path}."
+        return f"Could not write {path}: {error.strerror}"
+    return f"Please report it with {path}."

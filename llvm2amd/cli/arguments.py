@@ -30,8 +30,8 @@ _MATH_FLAGS = {
 def add_compile_arguments(parser: ArgumentParser) -> None:
     """Each flag's `dest` is the name of the option of `llvm2amd.compile` that it sets."""
     add = parser.add_argument_group("target").add_argument
-    add("-mcpu", "--target", "--mcpu", "--offload-arch", dest="targets", action="append", default=[], metavar="GPU",
-        help="such as gfx950, gfx942:xnack- or mi300x")  # fmt: skip
+    add("-mcpu", "--target", "--mcpu", "--offload-arch", dest="targets", action="append", default=[],
+        metavar="GPU", help="such as gfx950, gfx942:xnack- or mi300x")  # fmt: skip
     add(
         "-mattr",
         "--mattr",
@@ -70,7 +70,7 @@ def read_input(name: str) -> Source:
 
 
 def named_targets(arguments: Namespace) -> list[str]:
-    """The processors on the command line. clang's `--target` names the triple instead, which chooses nothing."""
+    """The processors on the command line. clang's `--target` names only the triple."""
     names = [name for name in arguments.targets if name not in _TRIPLES]
     try:
         for name in names:

@@ -1,6 +1,7 @@
 """The boundary with LLVM: from the user's input to the one dialect of text that the code generator reads.
 
-LLVM aborts on some input, and its options are global to a process. So it runs in a worker process that is reused:
+LLVM aborts on some input, and its options are global to a process. So it runs in a worker process that is
+reused:
 
     in the caller    prepare, source, pool
     in the worker    worker, session, loader, dialect, limits, libraries, middle_end

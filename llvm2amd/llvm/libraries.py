@@ -1,7 +1,8 @@
 """Linking the built-ins and device library functions that a module calls.
 
-The functions that one set of names reaches are cut out of the libraries, configured and optimised once. That extract
-is small and is kept as bitcode, so the next module with the same needs does not touch a library at all.
+The functions that one set of names reaches are cut out of the libraries, configured and optimised once.
+That extract is small and is kept as bitcode, so the next module with the same needs does not touch a
+library at all.
 """
 
 from __future__ import annotations
@@ -43,7 +44,7 @@ _extracts: dict[tuple[tuple[str, ...], Machine, Controls], Extract] = {}
 
 
 class LibraryLinker:
-    """Supplies definitions for one target. `locate` gives the libraries' folder, for the function that needs them."""
+    """Supplies definitions for one target. `locate(function)` gives the libraries' folder."""
 
     def __init__(self, machine: Machine, controls: Controls, locate: Callable[[str], str]) -> None:
         self._machine = machine
@@ -128,7 +129,7 @@ class LibraryLinker:
         """Link until nothing more can be found. Returns the libraries' folder if it was needed."""
         folder = None
         tried: set[str] = set()
-        while missing := [name for name in undefined_functions(module) if name not in tried]:
+        while missing := [name for name in function_names(module, declared=True) if name not in tried]:
             definitions = {name: built_in(name, self._controls) for name in missing}
             if any(definitions.values()):
                 for name, definition in definitions.items():
@@ -140,6 +141,12 @@ class LibraryLinker:
                 break
             folder = folder or self._locate(self._first_from_library(names))
             path = os.path.join(folder, f"{library}.bc")
+            if not os.path.isfile(path):
+                name = next(name for name in missing if library_of(name) == library)
+                raise CompileError(
+                    f"{name} is not defined, and there is no {path} to look for it in; "
+                    "set ROCM_PATH to a complete ROCm installation"
+                )
             link(module, self._retargeted_copy(_open_library(path)), path)
             tried.update(name for name in missing if library_of(name) == library)
         return folder
@@ -161,10 +168,11 @@ def link(module: binding.ModuleRef, other: binding.ModuleRef, name: str) -> None
         raise CompileError(f"cannot link {name}: {loader.message_of(error).strip()}") from None
 
 
-def undefined_functions(module: binding.ModuleRef) -> list[str]:
+def function_names(module: binding.ModuleRef, *, declared: bool) -> list[str]:
+    """Of the functions that are only declared, or else of those that are defined."""
     names = []
     for function in module.functions:
-        if function.is_declaration:
+        if function.is_declaration == declared:
             with suppress(UnicodeDecodeError):  # no library has such a name
                 names.append(function.name)
     return names
@@ -181,7 +189,5 @@ def _open_library(path: str) -> binding.ModuleRef:
         with open(path, "rb") as file:
             data = file.read()
     except OSError as error:
-        raise CompileError(
-            f"cannot read the device library {path}: {error.strerror}; set ROCM_PATH to a complete ROCm installation"
-        ) from None
+        raise CompileError(f"cannot read the device library {path}: {error.strerror}") from None
     return loader.parse_bitcode(data, path, _library_context())

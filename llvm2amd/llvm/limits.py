@@ -1,7 +1,7 @@
 """Limits on the input, far above real use. docs/limits.md lists them.
 
-Each check begins with a scan at C speed that almost all input passes. Only a suspect is read token by token, which
-tells code from strings, names and comments.
+Each check begins with a scan at C speed that almost all input passes. Only a suspect is read token by
+token, which tells code from strings, names and comments.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ from llvmlite import binding
 
 from llvm2amd.devlibs.irtext import add_metadata
 from llvm2amd.errors import CompileError
-from llvm2amd.llvm import limits
+from llvm2amd.llvm import dialect, limits
 from llvm2amd.llvm.messages import Job, Machine, Source
 from llvm2amd.llvm.middle_end import TRIPLE, data_layout
 
@@ -31,8 +31,11 @@ _FLAT_LIFETIME = re.compile(r"^  (?:\w+ )?call void @llvm\.lifetime\.\w+\.p0\(.*
 def load(source: Source, job: Job, context: binding.ContextRef) -> binding.ModuleRef:
     """Parse `source` for the job's target. The caller closes the module."""
     limits.check_text(source.text, source.name)
-    text = _retarget(source, job)
-    module = parse(text, source.name, context)
+    text = dialect.respell_intrinsics(_retarget(source, job), job.controls.isa_version)
+    try:
+        module = parse(text, source.name, context)
+    except CompileError:  # Only parsing tells that `float 0.1` is there, and most input never pays for this.
+        module = parse(dialect.respell_syntax(text), source.name, context)
     if _ANY_FLAT_ALLOCA.search(text):
         with module:
             text = _move_allocas(str(module))
@@ -76,7 +79,7 @@ def verify(module: binding.ModuleRef, name: str) -> None:
 
 
 def _retarget(source: Source, job: Job) -> str:
-    """Edit the text, keeping its lines: the data layout has to be right while LLVM works out default alignments."""
+    """Edit the text, not the module: the parser takes default alignments from the data layout."""
     machine, version = job.machine, job.controls.code_object_version
     _check_triple(source)
     text = header(machine) + _TARGET_LINE.sub("", source.text)
@@ -97,7 +100,8 @@ def _check_triple(source: Source) -> None:
     triple = dict(_TARGET_LINE.findall(source.text)).get("triple")
     if triple and not triple.startswith(_OUR_ARCHITECTURES) and "amdgpu_kernel" not in source.text:
         raise CompileError(
-            f"{source.name}: the IR is for {triple} and has no amdgpu_kernel function; generate it for {TRIPLE}"
+            f"{source.name}: the IR is for {triple} and has no amdgpu_kernel function; "
+            f"generate it for {TRIPLE}"
         )
 
 

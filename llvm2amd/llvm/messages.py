@@ -1,7 +1,8 @@
 """What the caller and the worker say to each other, and how it travels over their two pipes.
 
-The worker's standard output and standard error share one pipe, so that whatever LLVM says before it dies reaches the
-caller and a talkative LLVM can never fill a pipe that nobody reads. A random marker tells a message from that noise.
+The worker's standard output and standard error share one pipe, so that whatever LLVM says before it dies
+reaches the caller and a talkative LLVM can never fill a pipe that nobody reads. A random marker tells a
+message from that noise.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ class Job(NamedTuple):
     controls: Controls
     runtime: str
     opt_level: int  # of the middle end: 0 skips it
+    already_optimized: bool  # so the middle end is needed only if something gets linked in
     keep_debug_info: bool
 
 
@@ -58,6 +60,7 @@ class Refusal(NamedTuple):
     """An answer that stands for a CompileError."""
 
     message: str
+    internal: bool = False
 
 
 class PipeClosedError(Exception):

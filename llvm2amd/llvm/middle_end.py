@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from llvmlite import binding
@@ -11,9 +12,10 @@ from llvm2amd.llvm.messages import Machine
 
 TRIPLE = "amdgcn-amd-amdhsa"
 
+# We have an attributor of our own, and LLVM's is among the slowest of its passes.
 _LLVM_OPTIONS = ("-amdgpu-attributor-enable=false",)
 
-# A pipeline runs only once. The one for the next job is built while the caller is busy with this job's answer.
+# A pipeline runs only once. The next job's is built while the caller is busy with this job's answer.
 _Pipeline = tuple[binding.PassBuilder, binding.ModulePassManager]
 _spare_pipeline: dict[tuple[Machine, int], _Pipeline] = {}
 
@@ -31,27 +33,40 @@ def data_layout(machine: Machine) -> str:
 
 def optimize(module: binding.ModuleRef, machine: Machine, level: int, afterwards: ExitStack) -> None:
     """Run LLVM's standard pipeline for `level`."""
-    builder, passes = _spare_pipeline.pop((machine, level), None) or _build_pipeline(machine, level)
+    key = (machine, level)
+    builder, passes = _spare_pipeline.pop(key) if key in _spare_pipeline else _build_pipeline(*key)
     afterwards.callback(_build_spare_pipeline, machine, level)
     afterwards.enter_context(builder)
     afterwards.enter_context(passes).run(module, builder)
 
 
+def tidy(module: binding.ModuleRef, machine: Machine) -> None:
+    """For IR that the pipeline has already seen: its last passes leave work for InstCombine."""
+    with _few_passes(module, machine) as passes:
+        passes.add_instruction_combine_pass()
+
+
 def prune(module: binding.ModuleRef, machine: Machine) -> None:
     """Drop the declarations and internal definitions that nothing uses."""
-    with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
+    with _few_passes(module, machine) as passes:
         passes.add_global_dead_code_eliminate_pass()
-        passes.run(module, builder)
 
 
 def inline_and_prune(module: binding.ModuleRef, machine: Machine, names: list[str]) -> None:
-    """Inline the functions called `names`, and those marked `alwaysinline`, without optimising anything else."""
+    """Inline the functions called `names`, and those marked `alwaysinline`, and optimise nothing else."""
     for function in map(module.get_function, names):
         if not any(b"noinline" in attributes for attributes in function.attributes):
             function.add_function_attribute("alwaysinline")
-    with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
+    with _few_passes(module, machine) as passes:
         passes.add_always_inliner_pass()
         passes.add_global_dead_code_eliminate_pass()
+
+
+@contextmanager
+def _few_passes(module: binding.ModuleRef, machine: Machine) -> Iterator[binding.ModulePassManager]:
+    """Runs the passes that the body adds."""
+    with _pass_builder(machine, 0) as builder, binding.create_new_module_pass_manager() as passes:
+        yield passes
         passes.run(module, builder)
 
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from llvm2amd.errors import CompileError
+from llvm2amd.errors import CompileError, InternalError
 from llvm2amd.llvm.messages import Channel, PipeClosedError, Refusal
 
 # The worker must import the same llvm2amd and llvmlite as we did, however the caller arranged for those.
@@ -75,7 +75,7 @@ class Worker:
 
 
 def start_early() -> None:
-    """Start a worker now if there is none, so that it loads LLVM while the caller loads the code generator."""
+    """Start the first worker now, so that it loads LLVM while the caller loads the code generator."""
     if not _workers:
         _idle.append(Worker())
 
@@ -95,7 +95,7 @@ def borrow_worker() -> Iterator[Worker]:
 def text_of(answer: object) -> str:
     """The text that a worker answered with, or the error that it reported."""
     if isinstance(answer, Refusal):
-        raise CompileError(answer.message)
+        raise (InternalError if answer.internal else CompileError)(answer.message)
     assert isinstance(answer, str)
     return answer
 
@@ -114,7 +114,7 @@ def _take_worker() -> Worker:
 def _cause_of_death(status: int, noise: str) -> str:
     if sys.platform != "win32" and status == -signal.SIGPROF:
         return "LLVM ran past its time limit on this input"
-    if "out of memory" in noise or "bad_alloc" in noise:
+    if "out of memory" in noise or "bad_alloc" in noise or "MemoryError" in noise:
         return "LLVM ran past its memory limit on this input"
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
     last_words = [line[:_LAST_WORDS_COLUMNS] for line in noise.splitlines() if line.strip()]

@@ -9,7 +9,7 @@ from llvm2amd.devlibs.controls import Controls, isa_version
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import borrow_worker, text_of
-from llvm2amd.llvm.source import read_source, stated_version
+from llvm2amd.llvm.source import is_optimized, read_source, stated_version
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
 
 if TYPE_CHECKING:
@@ -35,11 +35,12 @@ def prepare(ir: object, target: Target, options: Options, *, keep_debug_info: bo
         _controls(target, options, _code_object_version(sources, target, options)),
         options.runtime,
         options.opt_level if options.optimize_ir else 0,
+        len(sources) == 1 and is_optimized(sources[0]),
         keep_debug_info,
     )
     if options.transform is not None:
         linked = _run(job._replace(opt_level=0), options)
-        job = job._replace(sources=(_transformed(linked, options.transform),))
+        job = job._replace(sources=(_transformed(linked, options.transform),), already_optimized=False)
     return _run(job, options)
 
 
@@ -68,8 +69,9 @@ def _code_object_version(sources: tuple[Source, ...], target: Target, options: O
         # Version 5 moved every hidden argument, and the offsets are by now plain numbers in the IR.
         if written_for and (written_for < 5) != (version < 5) and "amdgcn.implicitarg.ptr" in source.text:
             raise CompileError(
-                f"{source.name} reads hidden arguments as code object version {written_for} lays them out, so it "
-                f"cannot become version {version}; generate the IR for that version (clang: -mcode-object-version)"
+                f"{source.name} reads hidden arguments as code object version {written_for} lays them out, "
+                f"so it cannot become version {version}; "
+                "generate the IR for that version (clang: -mcode-object-version)"
             )
     return version
 

@@ -13,9 +13,10 @@ from llvm2amd.devlibs.irtext import add_function_attribute
 from llvm2amd.devlibs.printf import lower_printf
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
-from llvm2amd.llvm.libraries import LibraryLinker, link, undefined_functions
+from llvm2amd.llvm.libraries import LibraryLinker, function_names, link
 from llvm2amd.llvm.messages import Job, Source
 
+_OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
 _FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
 
@@ -24,7 +25,7 @@ class NoLibrariesError(CompileError):
 
 
 class Session:
-    """Most modules are parsed once and printed once. Each step that edits text first checks that it has to."""
+    """Most modules are parsed once and printed once. A step edits text only when it has to."""
 
     def __init__(
         self, job: Job, context: binding.ContextRef, locate: Callable[[str], str], afterwards: ExitStack
@@ -33,6 +34,7 @@ class Session:
         self._context = context
         self._afterwards = afterwards
         self._linker = LibraryLinker(job.machine, job.controls, locate)
+        self._needs_optimizing = job.opt_level > 0 and not job.already_optimized
         self._module = afterwards.enter_context(self._load(job.sources[0]))
 
     def run(self) -> str:
@@ -43,14 +45,9 @@ class Session:
             self._linker.define_controls(self._module, self._context)
         if job.controls.flush_denormals:
             self._replace_module(add_function_attribute(str(self._module), _FLUSH_DENORMALS))
-        self._lower_calls()
-        try:
-            self._link_libraries()
-        except NoLibrariesError:
-            if not job.opt_level:
-                raise
-            self._optimize()
-            self._link_libraries()
+        if _OPENCL_KERNEL_BODY in job.sources[0].text:
+            self._hide_kernel_bodies()
+        self._link_what_is_called()
         text = self._optimize()
         # The optimiser can make a math call of its own, such as powi from pow.
         if job.opt_level and (routed := route_intrinsics(text, approximate=True)) != text:
@@ -66,8 +63,27 @@ class Session:
         module = loader.parse(text, f"{self._job.sources[0].name}, after lowering its calls", self._context)
         self._module = self._afterwards.enter_context(module)
 
-    def _lower_calls(self) -> None:
-        undefined = undefined_functions(self._module)
+    def _hide_kernel_bodies(self) -> None:
+        """clang keeps a callable copy of each OpenCL kernel for other modules. All are linked by now."""
+        for name in function_names(self._module, declared=False):
+            if name.startswith(_OPENCL_KERNEL_BODY):
+                self._module.get_function(name).linkage = "internal"
+        middle_end.prune(self._module, self._job.machine)
+
+    def _link_what_is_called(self) -> None:
+        undefined = function_names(self._module, declared=True)
+        if not any(name == "printf" or may_define(name) or may_need_routing(name) for name in undefined):
+            return
+        self._lower_calls(undefined)
+        try:
+            self._link_libraries()
+        except NoLibrariesError:
+            if not self._needs_optimizing:
+                raise
+            self._optimize()
+            self._link_libraries()
+
+    def _lower_calls(self, undefined: list[str]) -> None:
         if any(map(may_need_routing, undefined)):
             self._replace_module(route_intrinsics(str(self._module), self._job.controls.fast_math))
         if "printf" in undefined:
@@ -77,20 +93,24 @@ class Session:
             self._linker.define(self._module, functions, self._context)
 
     def _link_libraries(self) -> None:
-        if not any(map(may_define, undefined_functions(self._module))):
-            return
         middle_end.prune(self._module, self._job.machine)
-        wanted = list(filter(may_define, undefined_functions(self._module)))
+        wanted = list(filter(may_define, function_names(self._module, declared=True)))
+        if not wanted:
+            return
         linked = self._linker.link(self._module, wanted, self._context)
         for name in wanted:
             if name not in linked and library_of(name) in ("ocml", "ockl"):
                 raise CompileError(
                     f"{name} is called, but the installed {library_of(name)}.bc does not define it"
                 )
-        if not self._job.opt_level:
+        if self._job.opt_level:
+            self._needs_optimizing |= bool(linked)
+        else:
             middle_end.inline_and_prune(self._module, self._job.machine, linked)
 
     def _optimize(self) -> str:
-        if self._job.opt_level:
+        if self._needs_optimizing:
             middle_end.optimize(self._module, self._job.machine, self._job.opt_level, self._afterwards)
+        elif self._job.opt_level:
+            middle_end.tidy(self._module, self._job.machine)
         return str(self._module)

@@ -21,8 +21,10 @@ _OTHER_FORMATS = {
 }
 _LLVMLITE_MODULES = {"llvmlite.ir": "Module", "llvmlite.binding": "ModuleRef"}
 _LOOKS_LIKE_A_PATH = re.compile(r"[^\n;\"]{1,4096}\.(ll|bc)")
-_TARGET_CPU = re.compile(r'"target-cpu"\s*=\s*"(gfx[^"]*)"')
+_TARGET_CPU = re.compile(r'"target-cpu"\s*=\s*"gfx([^"]*)"')
+_VERSIONED_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)\.(\w\w)-')
 _TARGET_FEATURES = re.compile(r'"target-features"\s*=\s*"([^"]*)"')
+_DEFINITION = re.compile(r"define .*")
 _VERSION_FLAG = re.compile(r'"amdhsa_code_object_version"\s*,\s*i32\s+(\d{1,9})')
 
 
@@ -46,9 +48,9 @@ def read_source(ir: object, name: str = "<input>") -> Source:
 
 
 def stated_processor(source: Source) -> str | None:
-    """The processor that the IR's "target-cpu" attributes name."""
-    match = _TARGET_CPU.search(source.text)
-    return match[1] if match else None
+    """The processor in the IR's "target-cpu" attributes, or in a triple such as `amdgpu9.42-amd-amdhsa`."""
+    match = _TARGET_CPU.search(source.text) or _VERSIONED_TRIPLE.search(source.text)
+    return "gfx" + "".join(match.groups()) if match else None
 
 
 def stated_features(source: Source) -> set[str]:
@@ -60,6 +62,21 @@ def stated_version(source: Source) -> int | None:
     """The code object version in the IR's module flags, which count in hundreds."""
     match = _VERSION_FLAG.search(source.text)
     return int(match[1]) // 100 if match else None
+
+
+def is_optimized(source: Source) -> bool:
+    """Whether LLVM's whole middle end has already run on this IR for AMDGPU, as in clang -O2 and in Triton.
+
+    Only that pipeline marks definitions `unnamed_addr` and infers that they do not recurse. It stops
+    halfway when the IR is meant for link-time optimisation.
+    """
+    text = source.text
+    definitions = _DEFINITION.findall(text)
+    return (
+        all("unnamed_addr" in line for line in definitions)
+        and all(mark in text for mark in ('target triple = "amdg', 'target datalayout = "e', " norecurse "))
+        and not any(mark in text for mark in ('!"EnableSplitLTOUnit"', '!"ThinLTO"'))
+    )
 
 
 def has_debug_info(source: Source) -> bool:

@@ -55,6 +55,10 @@ def _answer(request: object, channel: Channel, afterwards: ExitStack) -> str | R
         return Session(request, context, locate_libraries, afterwards).run()
     except CompileError as error:
         return Refusal(str(error))
+    except (MemoryError, PipeClosedError):
+        raise
+    except Exception as error:
+        return Refusal(f"internal error in llvm2amd while preparing the IR: {error!r}", internal=True)
 
 
 def _limit_resources() -> None:
@@ -68,6 +72,6 @@ def _limit_resources() -> None:
 
 
 def _limit_time(input_bytes: int) -> None:
-    """Have the system end this process if it spins. Processor time is counted, so a busy machine does no harm."""
+    """Have the system end this process if it spins. Only its own processor time counts."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, BASE_CPU_SECONDS + CPU_SECONDS_PER_MEGABYTE * input_bytes / 1e6)

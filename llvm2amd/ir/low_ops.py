@@ -35,6 +35,7 @@ Besides `SIGNATURES`:
 | call | (callee), i32... | of `name`, or of the i64 first argument if `name` is empty. |
 | | | Arguments, `param`s and `ret` operands are single dwords in ABI order; |
 | | | `attrs["inreg"]` lists the positions passed in SGPRs |
+| freeze | i32 or i64 | a copy through which flags and ranges promise nothing; gone before selection |
 | keep | value | a copy that each lane keeps after it leaves the loop |
 | jump, branch, ret, unreachable | | as in generic IR |
 
@@ -83,7 +84,9 @@ for _name, _type in FLOATS.items():
     SIGNATURES |= _each("fmin fmax", _name, _type, _type, _type)  # as the hardware treats NaNs
     SIGNATURES |= _each(" ".join(FLOAT_PREDICATES), _name, I1, _type, _type)
 
-_PURE = frozenset({*SIGNATURES, "collect", "extract", "select", "flag", "input", "address", "frame"})
+_PURE = frozenset(
+    {*SIGNATURES, "collect", "extract", "select", "flag", "input", "address", "frame", "freeze"}
+)
 
 
 def is_pure(op: str) -> bool:

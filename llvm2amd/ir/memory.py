@@ -18,6 +18,7 @@ class Access(NamedTuple):
     invariant: bool = False  # nothing writes the memory before or while this reads it
     signed: bool = False  # low IR: a load of 1 or 2 bytes extends the sign, not zero
     root: int = 0  # accesses with different roots, both non-zero, never overlap
+    overwritten: bool = False  # an invariant load whose memory a later store may change
 
     @property
     def simple(self) -> bool:
@@ -26,7 +27,9 @@ class Access(NamedTuple):
 
 
 def may_overlap(a: Access, b: Access) -> bool:
-    if a.invariant or b.invariant or (a.root and b.root and a.root != b.root):
+    if (a.invariant and not a.overwritten) or (b.invariant and not b.overwritten):
+        return False
+    if a.root and b.root and a.root != b.root:
         return False
     if a.space in (CONSTANT, CONSTANT32) or b.space in (CONSTANT, CONSTANT32):
         return False

@@ -28,7 +28,6 @@ class Code:
     agprs: int = 0
     sgprs: int = 0
     frame_bytes: int = 0
-    dynamic_stack: bool = False
     spilled_sgprs: int = 0
     spilled_vgprs: int = 0
     clobbers: int = 0  # a mask of the registers that a call to it may change

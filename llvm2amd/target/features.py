@@ -68,6 +68,8 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "architected_sgprs": _GFX12,  # workgroup ids arrive in ttmp registers
     "packed_tid": (*_GFX9, *_GFX11_UP),  # all three work-item ids arrive in v0
     "kernarg_preload": (*_GFX9, CDNA5),
+    "preload_header": _GFX9,  # older firmware runs a 256-byte header that loads those arguments
+    "flat_scratch_register": _GFX9,  # otherwise the base of flat scratch is set with s_setreg
     "clusters": (CDNA5,),
     "global_scratch": (CDNA5,),  # a flat address of scratch is a global address
     "wide_buffer_records": (CDNA5,),  # a buffer resource has 57 bits of base and 45 of size

@@ -55,36 +55,36 @@ _SOURCES: dict[str, Callable[[Value], bool]] = {
 
 
 def mark_divergence(function: Function, context: Context) -> None:
-    find_routes(function, context)
+    context.analysis(routes, function)
 
 
-def find_routes(function: Function, context: Context) -> Routes:
+def routes(function: Function, context: Context) -> Routes:
     """Divergence decides the routes, and the routes decide divergence, so both are found together."""
     for param in function.params:
         param.divergent = "inreg" not in param.attrs
     for block in function.blocks:
         for value in block.values():
             value.divergent = False
-    routes = Routes(function, context.analysis(loops, function))
+    found = Routes(function, context.analysis(loops, function))
     escapes = _Escapes()
     index = 0
     while index < len(function.blocks):
         block = function.blocks[index]
         if escapes.loop_of:
             escapes.redirect(block)
-        _mark_phis(block, routes, escapes)
+        _mark_phis(block, found, escapes)
         _mark_instructions(block)
-        again = routes.visit(block)
+        again = found.visit(block)
         index += 1
-        loop = routes.nest.innermost[block.index]
+        loop = found.nest.innermost[block.index]
         if loop and block is loop.latch:
             escapes.redirect_phis(loop.header)
-            if _mark_phis(loop.header, routes, escapes) or again:
+            if _mark_phis(loop.header, found, escapes) or again:
                 index = loop.header.index
-            elif loop in routes.divergent_loops:
+            elif loop in found.divergent_loops:
                 escapes.note(function, loop)
     escapes.place_keeps(function)
-    return routes
+    return found
 
 
 class _Escapes:
@@ -128,8 +128,8 @@ class _Escapes:
             block.insts += [self.keeps[value] for value in block.values() if value in self.keeps]
 
 
-def _mark_phis(block: Block, routes: Routes, escapes: _Escapes) -> bool:
-    joins = len(block.preds) > 1 and routes.awaited >> block.index & 1
+def _mark_phis(block: Block, found: Routes, escapes: _Escapes) -> bool:
+    joins = len(block.preds) > 1 and found.awaited >> block.index & 1
     changed = False
     for phi in block.phis:
         if not phi.divergent and (joins or any(a.divergent or escapes.is_lost(a, block) for a in phi.args)):

@@ -1,0 +1,162 @@
+"""The machine stage: real opcodes on virtual registers, with a logical and a linear CFG.
+
+Every virtual register is one dword, and an operand that needs consecutive registers is a tuple of
+them. So liveness, pressure and spilling are exact for each element, and building or taking apart a
+tuple is no instruction at all.
+
+The form is conventional SSA: a phi is a variable that each predecessor copies to and the block
+copies from. Only those variables and the lane masks of control flow have several definitions.
+
+Vector registers live on the logical CFG, which one lane follows. Scalar registers live on the
+linear CFG, which the wave follows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from llvm2amd.isa.instruction import NO_MODIFIERS, Label, Modifiers, Opcode, SymbolRef
+from llvm2amd.isa.registers import Reg
+
+# Banks. A spilled SGPR is a LANE of a VGPR; a spilled vector register is a STACK slot.
+BANKS = SGPR, LANE, VGPR, AGPR, STACK = range(5)
+
+
+class VReg:
+    __slots__ = ("bank", "fixed", "index", "linear", "original", "replaces")
+
+    def __init__(self, bank: int, fixed: int = -1) -> None:
+        self.bank = bank
+        self.fixed = fixed  # the register that it must get; it then lives only until a copy
+        self.index = fixed  # once assigned: a `Reg.index`, or the number of a spill slot
+        self.linear = bank < VGPR  # does it live on the linear CFG?
+        self.original: VReg | None = None  # the value that a spill slot or a reload stands for
+        self.replaces: VReg | None = None  # the loop phi whose next value this is
+
+
+Tuple = tuple[VReg, ...]
+Destination = Tuple | Reg
+Source = Tuple | Reg | int | Label | SymbolRef | None
+
+# Bits of `MachineInst.flags`.
+EFFECT = 1  # kept even if no result is used, and ordered with other effects
+PINNED = 2  # nothing is scheduled across it
+GLUED = 4  # hands SCC or M0 to the next instruction
+EARLY = 8  # writes its results before it has read all its sources
+WHOLE_WAVE = 16  # writes inactive lanes too
+
+# Notes for the clean-up after allocation.
+SOLE_USE = "sole-use"  # it narrows EXEC by a mask that nothing else reads
+SCC_ONLY = "scc-only"  # nothing reads its result but through SCC
+
+COPY = Opcode("copy", "pseudo")  # one dword, between any two banks but vector to scalar
+UNDEF = Opcode("undef", "pseudo")
+START = Opcode("start", "pseudo")  # defines the registers that a function is entered with
+RETURN = Opcode("return", "pseudo")
+CALL = Opcode("call", "pseudo")
+ASM = Opcode("asm", "pseudo")  # its note is the text
+MARKER = Opcode("marker", "pseudo")  # emits nothing: it is there for its flags
+
+
+class MachineInst:
+    """Operands beyond the opcode's own are implicit. `ties` pairs a destination with a source.
+
+    A tie that is also EARLY is a wish: the two either coincide or do not overlap.
+    """
+
+    __slots__ = (
+        "clobbers",
+        "defs",
+        "flags",
+        "mods",
+        "note",
+        "op",
+        "origin",
+        "reads",
+        "srcs",
+        "ties",
+        "writes",
+    )
+
+    def __init__(
+        self,
+        op: Opcode,
+        defs: list[Destination],
+        srcs: list[Source],
+        mods: Modifiers = NO_MODIFIERS,
+        origin: str = "",
+        flags: int = 0,
+    ) -> None:
+        self.op = op
+        self.defs = defs
+        self.srcs = srcs
+        self.mods = mods
+        self.origin = origin
+        self.flags = flags
+        self.note: object = None  # handed on to the physical instruction
+        self.ties: tuple[tuple[int, int], ...] = ()
+        self.clobbers = 0  # a mask of the physical registers that it destroys
+        self.reads: Tuple = ()
+        self.writes: Tuple = ()
+        for source in srcs:
+            if type(source) is tuple:
+                self.reads += source
+        for destination in defs:
+            if type(destination) is tuple:
+                self.writes += destination
+
+    def with_operands(self, defs: list[Destination], srcs: list[Source]) -> MachineInst:
+        twin = MachineInst(self.op, defs, srcs, self.mods, self.origin, self.flags)
+        twin.note, twin.ties, twin.clobbers = self.note, self.ties, self.clobbers
+        return twin
+
+    def renamed(self, reads: Mapping[VReg, VReg], writes: Mapping[VReg, VReg]) -> MachineInst:
+        if all(reads.get(v, v) is v for v in self.reads) and all(writes.get(v, v) is v for v in self.writes):
+            return self
+        return self.with_operands(
+            [tuple(writes.get(v, v) for v in each) if type(each) is tuple else each for each in self.defs],
+            [tuple(reads.get(v, v) for v in each) if type(each) is tuple else each for each in self.srcs],
+        )
+
+
+def copy(destination: VReg, source: VReg | Reg | int, origin: str = "", flags: int = 0) -> MachineInst:
+    operand = (source,) if isinstance(source, VReg) else source
+    return MachineInst(COPY, [(destination,)], [operand], NO_MODIFIERS, origin, flags)
+
+
+@dataclass(eq=False, slots=True)
+class MachineBlock:
+    """`insts` run under the block's own EXEC. `tail` is scalar: it changes EXEC and branches.
+
+    A block that only steers the wave is not `logical`, and has nothing but a tail.
+    """
+
+    name: str
+    depth: int = 0  # of loops
+    logical: bool = True
+    index: int = 0
+    insts: list[MachineInst] = field(default_factory=list)
+    tail: list[MachineInst] = field(default_factory=list)
+    succs: list[MachineBlock] = field(default_factory=list)
+    logical_succs: list[MachineBlock] = field(default_factory=list)
+    waiting: list[MachineBlock] = field(default_factory=list)  # where inactive lanes may be
+
+
+@dataclass(eq=False)
+class MachineFunction:
+    name: str
+    kernel: bool
+    blocks: list[MachineBlock] = field(default_factory=list)
+    frame_bytes: int = 0  # stack objects; spill slots come after them
+    outgoing_bytes: int = 0  # the most arguments that a call passes on the stack
+    calls: bool = False
+    dynamic_stack: bool = False
+    used: list[int] = field(default_factory=lambda: [0] * len(BANKS))  # registers or slots, by bank
+    holders: list[int] = field(default_factory=list)  # the VGPRs whose lanes are the LANE slots
+    saved_sgprs: list[int] = field(default_factory=list)  # for the caller, in the lanes after those
+
+    def instructions(self) -> Iterator[MachineInst]:
+        for block in self.blocks:
+            yield from block.insts
+            yield from block.tail

@@ -1,0 +1,115 @@
+"""Which virtual registers are live at the edges of each machine block, and how many at the peak."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from llvm2amd.ir.machine import BANKS, EARLY, MachineBlock, MachineFunction, VReg
+
+if TYPE_CHECKING:
+    from llvm2amd.passes.manager import Context
+
+
+@dataclass(slots=True)
+class Live:
+    """By `MachineBlock.index`."""
+
+    into: list[set[VReg]]
+    out: list[set[VReg]]
+
+
+class Liveness:
+    """The linear registers on the linear CFG, and the others on the logical one."""
+
+    def __init__(self, function: MachineFunction) -> None:
+        blocks = function.blocks
+        exposed: list[set[VReg]] = []
+        defined: list[set[VReg]] = []
+        for block in blocks:
+            reads: set[VReg] = set()
+            writes: set[VReg] = set()
+            if len(blocks) > 1:
+                for inst in reversed(block.insts + block.tail):
+                    reads.difference_update(inst.writes)
+                    reads.update(inst.reads)
+                    writes.update(inst.writes)
+            exposed.append(reads)
+            defined.append(writes)
+        linear = [{v for v in reads if v.linear} for reads in exposed]
+        logical = [reads - part for reads, part in zip(exposed, linear, strict=True)]
+        self.logical = _solve([block.logical_succs for block in blocks], logical, defined, None)
+        self.linear = _solve(
+            [block.succs for block in blocks], linear, defined, _first_blocks(linear, defined)
+        )
+
+    def out(self, block: MachineBlock) -> set[VReg]:
+        return self.linear.out[block.index] | self.logical.out[block.index]
+
+
+def _first_blocks(exposed: list[set[VReg]], defined: list[set[VReg]]) -> dict[VReg, int]:
+    wanted: set[VReg] = set().union(*exposed)
+    first = dict.fromkeys(wanted, len(defined))
+    for index in reversed(range(len(defined))):
+        first.update(dict.fromkeys(defined[index] & wanted, index))
+    return first
+
+
+def _solve(
+    succs: list[list[MachineBlock]],
+    exposed: list[set[VReg]],
+    defined: list[set[VReg]],
+    first: dict[VReg, int] | None,
+) -> Live:
+    live = Live(exposed, [set() for _ in succs])
+    headers = [succ.index for index, targets in enumerate(succs) for succ in targets if succ.index <= index]
+    sizes = None
+    while sizes != (sizes := [len(live.into[header]) for header in headers]):
+        for index in reversed(range(len(succs))):
+            out = live.out[index]
+            before = len(out)
+            for succ in succs[index]:
+                out |= live.into[succ.index]
+            if first is not None and len(succs[index]) > 1:
+                # The wave can branch round a definition that every lane passes. It then has no lane
+                # for the uses either, so nothing is live ahead of its first definition.
+                out -= {v for v in out if first[v] > index}
+            if len(out) != before:
+                live.into[index] |= out - defined[index]
+    return live
+
+
+def liveness(function: MachineFunction, context: Context) -> Liveness:
+    return Liveness(function)
+
+
+def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
+    """The most registers of each bank that the block needs at once."""
+    live = set(live_out)
+    count = [0] * len(BANKS)
+    for v in live:
+        count[v.bank] += 1
+    peaks = count.copy()
+    for inst in reversed(block.insts + block.tail):
+        early = inst.flags & EARLY and not inst.ties
+        for v in inst.reads if early else inst.writes:
+            if v not in live:
+                live.add(v)
+                count[v.bank] += 1
+        for v in inst.writes:
+            if count[v.bank] > peaks[v.bank]:
+                peaks[v.bank] = count[v.bank]
+            if v in live:
+                live.remove(v)
+                count[v.bank] -= 1
+        for v in inst.reads:
+            if v not in live:
+                live.add(v)
+                count[v.bank] += 1
+    return list(map(max, peaks, count))
+
+
+def pressure(function: MachineFunction, context: Context) -> list[list[int]]:
+    """`block_peaks` of each block."""
+    live = context.analysis(liveness, function)
+    return [block_peaks(block, live.out(block)) for block in function.blocks]

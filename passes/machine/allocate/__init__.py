@@ -1,0 +1,1 @@
+"""Register allocation: live ranges, coalescing, assignment, spilling and an independent check."""

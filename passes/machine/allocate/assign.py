@@ -1,0 +1,110 @@
+"""Give each group of one bank its physical registers.
+
+Fixed registers go first, then tuples from the widest down, so that single registers fill the gaps.
+Each takes a hinted place if it can, and otherwise the lowest that is free throughout its ranges.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import groupby
+
+from llvm2amd.passes.machine.allocate.coalesce import Group
+from llvm2amd.passes.machine.allocate.ranges import Ranges, occupy, overlaps
+
+_EVERY = {align: int(("1".rjust(align, "0") * (2048 // align)), 2) for align in (2, 4)} | {1: -1}
+
+# Groups with a lower key are placed earlier. Which order packs best depends on the function.
+Order = Callable[[Group], int]
+ORDERS: tuple[Order, ...] = (
+    lambda group: -len(group.places),
+    lambda group: -sum(sum(place[1::2]) - sum(place[::2]) for place in group.places).bit_length(),
+    lambda group: 0,
+)
+
+
+class RegisterFile:
+    """Registers are numbered by `Reg.index`. `allowed` is a mask of those that may be handed out."""
+
+    def __init__(self, allowed: int, reserved: dict[int, Ranges]) -> None:
+        self.allowed = allowed
+        self.busy: dict[int, Ranges] = defaultdict(
+            list, {unit: list(busy) for unit, busy in reserved.items()}
+        )
+        self.end = 0  # just past the highest allowed register that is in use
+
+    def fits(self, group: Group, first: int) -> bool:
+        busy = self.busy
+        for unit, place in enumerate(group.places, first):
+            if overlaps(busy[unit], place):
+                return False
+        return True
+
+    def take(self, group: Group, first: int) -> None:
+        for unit, place in enumerate(group.places, first):
+            occupy(self.busy[unit], place)
+        for v, offset in group.members.items():
+            v.index = first + offset
+        if self.allowed >> first & 1:
+            self.end = max(self.end, first + len(group.places))
+
+    def _permits(self, group: Group, first: int) -> bool:
+        mask = (1 << len(group.places)) - 1
+        return first >= 0 and not first % group.align and self.allowed >> first & mask == mask
+
+    def take_hint(self, group: Group, fixed_only: bool = False) -> bool:
+        for own, other in group.hints:
+            first = other.index - group.members[own]
+            # A hint must not make the function use more registers, unless that one is used anyway.
+            usable = other.fixed >= 0 or (not fixed_only and 0 <= first <= self.end - len(group.places))
+            if usable and other.index >= 0 and self._permits(group, first) and self.fits(group, first):
+                self.take(group, first)
+                return True
+        return False
+
+    def assign(self, groups: list[Group], order: Order) -> bool:
+        """Place them all, or return False. `groups` is sorted by `start`."""
+        for group in groups:
+            for v in group.members:
+                v.index = -1
+        rest = [group for group in groups if not (group.hints and self.take_hint(group, fixed_only=True))]
+        return all(self._sweep(list(batch)) for _, batch in groupby(sorted(rest, key=order), order))
+
+    def _sweep(self, groups: list[Group]) -> bool:
+        # Groups come in order of their starts, so a register found busy need not be tried again
+        # until that range ends.
+        candidates = self.allowed
+        asleep: list[tuple[int, int]] = []
+        for group in groups:
+            if group.hints and self.take_hint(group):
+                continue
+            now, lead = start(group)
+            while asleep and asleep[0][0] <= now:
+                candidates |= 1 << heappop(asleep)[1]
+            size = len(group.places)
+            choices = candidates >> lead & _EVERY[group.align]
+            while choices:
+                first = (choices & -choices).bit_length() - 1
+                choices &= choices - 1
+                busy = self.busy[first + lead]
+                position = bisect_right(busy, now)
+                if position & 1:
+                    heappush(asleep, (busy[position], first + lead))
+                    candidates &= ~(1 << first + lead)
+                elif (size == 1 or self._permits(group, first)) and self.fits(group, first):
+                    self.take(group, first)
+                    break
+            else:
+                return False
+        return True
+
+
+def start(group: Group) -> tuple[int, int]:
+    """The first point at which the group is live, and a place that is live there."""
+    places = group.places
+    if len(places) == 1:
+        return places[0][0], 0
+    return min((place[0], offset) for offset, place in enumerate(places))

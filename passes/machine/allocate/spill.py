@@ -1,0 +1,296 @@
+"""Bring the pressure of one bank under a limit, by next-use distance (after Braun and Hack, 2009).
+
+The value whose next use is furthest away leaves its register. A constant is made again where it is
+needed. Anything else is stored once at its definition, or when it leaves if that is in a shallower
+loop. Spills and reloads are copies to and from a slot, and each reload is a new virtual register:
+
+    %a = ...;  (pressure);  use %a      becomes      %a = ...;  slot = copy %a;  %b = copy slot;  use %b
+
+No edge is split. At a join only what all predecessors hold stays in registers, so an edge needs at
+most stores, and those do no harm on the predecessor's other edge.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from llvm2amd.ir.machine import (
+    COPY,
+    EARLY,
+    LANE,
+    SGPR,
+    STACK,
+    UNDEF,
+    MachineBlock,
+    MachineFunction,
+    MachineInst,
+    VReg,
+    copy,
+)
+from llvm2amd.passes.analysis.liveness import Liveness, block_peaks
+
+LOOP_EXIT = 1 << 20  # added to the distance of a use after the loop
+NEVER = 1 << 60
+REMAKE_BIAS = 4  # a constant counts as this many times further away, as it needs no memory
+Distances = dict[VReg, int]
+
+
+@dataclass(slots=True)
+class _State:
+    names: dict[VReg, VReg] = field(default_factory=dict)  # each value in a register, and its name there
+    stored: set[VReg] = field(default_factory=set)  # values whose slot is up to date
+
+    def copy(self) -> _State:
+        return _State(dict(self.names), set(self.stored))
+
+
+class Spiller:
+    """`limit` registers are available, and `allowed` is their mask, for what survives a call."""
+
+    def __init__(self, function: MachineFunction, bank: int, limit: int, allowed: int) -> None:
+        self.function, self.bank, self.limit, self.allowed = function, bank, limit, allowed
+        self.scalar = bank == SGPR
+        self.blocks = [block for block in function.blocks if self.scalar or block.logical]
+        self.preds: dict[MachineBlock, list[MachineBlock]] = {block: [] for block in self.blocks}
+        for block in self.blocks:
+            for succ in self._succs(block):
+                self.preds[succ].append(block)
+        self.slots: dict[VReg, VReg] = {}
+        self.at_definition: set[VReg] = set()
+        self.aliases: dict[VReg, VReg] = {}  # names that meet at a join
+        self.entries: dict[MachineBlock, _State] = {}
+        self.exits: dict[MachineBlock, _State] = {}
+        self.edge_code: dict[MachineBlock, list[MachineInst]] = {}
+        self._survey()
+
+    def _succs(self, block: MachineBlock) -> list[MachineBlock]:
+        return block.succs if self.scalar else block.logical_succs
+
+    def own(self, regs: Collection[VReg]) -> list[VReg]:
+        return [v for v in dict.fromkeys(regs) if v.bank == self.bank]
+
+    def _survey(self) -> None:
+        self.definitions = Counter(v for inst in self.function.instructions() for v in self.own(inst.writes))
+        self.rank = {v: rank for rank, v in enumerate(self.definitions)}  # breaks ties the same way each run
+        self.depth: dict[VReg, int] = {}
+        self.constants: dict[VReg, MachineInst] = {}
+        for block in self.blocks:
+            for inst in block.insts + block.tail:
+                for v in self.own(inst.writes):
+                    self.depth[v] = block.depth
+                    remade = inst.op is UNDEF or (inst.op is COPY and isinstance(inst.srcs[0], int))
+                    if remade and self.definitions[v] == 1:
+                        self.constants[v] = inst
+        live = Liveness(self.function)
+        self.peaks = {block: block_peaks(block, live.out(block))[self.bank] for block in self.blocks}
+        self.live_out = {block: self.own(live.out(block)) for block in self.blocks}
+        self.next_in: dict[MachineBlock, Distances] = {block: {} for block in self.blocks}
+        for _ in range(max(block.depth for block in self.blocks) + 2):
+            for block in reversed(self.blocks):
+                self.next_in[block] = self._look_ahead(block)[0]
+
+    def _next_out(self, block: MachineBlock) -> Distances:
+        found: Distances = {}
+        for succ in self._succs(block):
+            penalty = LOOP_EXIT * max(block.depth - succ.depth, 0)
+            for v, distance in self.next_in[succ].items():
+                found[v] = min(found.get(v, NEVER), distance + penalty)
+        return {v: found[v] for v in self.live_out[block] if v in found}
+
+    def _look_ahead(self, block: MachineBlock) -> tuple[Distances, list[Distances]]:
+        """The position of each value's first use, and of the next use of each instruction's operands."""
+        insts = block.insts + block.tail
+        upcoming = {v: distance + len(insts) for v, distance in self._next_out(block).items()}
+        steps: list[Distances] = []
+        for position in reversed(range(len(insts))):
+            reads, writes = self.own(insts[position].reads), self.own(insts[position].writes)
+            steps.append({v: upcoming.get(v, NEVER) for v in reads + writes})
+            for v in writes:
+                upcoming.pop(v, None)
+            upcoming.update(dict.fromkeys(reads, position))
+        return upcoming, steps[::-1]
+
+    def run(self) -> None:
+        code = {block: self._spill_block(block) for block in self.blocks}
+        for v in self.aliases:
+            self.aliases[v] = self._alias(v)
+        for block, (insts, tail, branches) in code.items():
+            (tail if self.scalar else insts).extend(self.edge_code[block])
+            block.insts, block.tail = self._finish(insts), self._finish(tail + branches)
+
+    def _finish(self, insts: list[MachineInst]) -> list[MachineInst]:
+        result = []
+        for inst in insts:
+            stores = [self._store(v, v, inst.origin) for v in inst.writes if v in self.at_definition]
+            result += [each.renamed(self.aliases, self.aliases) for each in (inst, *stores)]
+        return result
+
+    def _alias(self, name: VReg) -> VReg:
+        while name in self.aliases:
+            name = self.aliases[name]
+        return name
+
+    def _unite(self, a: VReg, b: VReg) -> None:
+        a, b = self._alias(a), self._alias(b)
+        if a is not b:
+            self.aliases[b] = a
+
+    def _slot(self, v: VReg) -> VReg:
+        if v not in self.slots:
+            self.slots[v] = VReg(LANE if self.scalar else STACK)
+            self.slots[v].original = v.original or v
+        return self.slots[v]
+
+    def _store(self, v: VReg, name: VReg, origin: str) -> MachineInst:
+        return copy(self._slot(v), name, f"spill: {self._reason()}; {origin.strip()}")
+
+    def _reason(self) -> str:
+        return f"more than {self.limit} {'scalar' if self.scalar else 'vector'} registers would be live"
+
+    def save(self, v: VReg, state: _State, out: list[MachineInst], depth: int) -> None:
+        """Make sure that `v` can be had again without its register."""
+        if v in state.stored or v in self.at_definition or v in self.constants:
+            return
+        if self.definitions[v] == 1 and self.depth[v] <= depth:
+            self.at_definition.add(v)
+        else:
+            out.append(self._store(v, state.names[v], ""))
+            state.stored.add(v)
+
+    def reload(self, v: VReg, state: _State, out: list[MachineInst]) -> None:
+        name = state.names[v] = VReg(self.bank)
+        name.original = v.original or v
+        if constant := self.constants.get(v):
+            out.append(constant.with_operands([(name,)], constant.srcs))
+        else:
+            out.append(copy(name, self._slot(v), f"reload: {self._reason()}"))
+
+    def _spill_block(self, block: MachineBlock) -> tuple[list[MachineInst], ...]:
+        upcoming, steps = self._look_ahead(block)
+        state = self._entry_state(block, upcoming)
+        self.entries[block] = state.copy()
+        walk = _Walk(self, state, upcoming, block.depth)
+        cut = len(block.tail)
+        while cut and block.tail[cut - 1].op.unit == "branch" and not block.tail[cut - 1].reads:
+            cut -= 1
+        insts = walk.run(block.insts, steps)
+        tail = walk.run(block.tail[:cut], steps)
+        self.edge_code[block] = walk.out = []
+        for header in self._succs(block):
+            if header.index <= block.index:
+                self._close_loop(walk, self.entries[header], self.next_in[header])
+        self.exits[block] = state
+        return insts, tail, block.tail[cut:]
+
+    def _close_loop(self, walk: _Walk, wanted: _State, live: Distances) -> None:
+        for v in self._in_order(live):
+            if v in walk.state.names and (v not in wanted.names or v in wanted.stored):
+                self.save(v, walk.state, walk.out, walk.depth)
+        walk.load([v for v in wanted.names if v in walk.upcoming])
+        for v, name in wanted.names.items():
+            self._unite(name, walk.state.names.get(v, name))
+
+    def _in_order(self, values: Collection[VReg]) -> list[VReg]:
+        return sorted(values, key=self.rank.__getitem__)
+
+    def _entry_state(self, block: MachineBlock, upcoming: Distances) -> _State:
+        earlier = [pred for pred in self.preds[block] if pred.index < block.index]
+        live = self._in_order(upcoming)
+        holders = {v: [p for p in earlier if self._reaches(v, p)] for v in live}
+        kept = [v for v in live if holders[v] and all(v in self.exits[p].names for p in holders[v])]
+        header = len(earlier) < len(self.preds[block])
+        if header:
+            kept = self._loop_residents(block, upcoming, kept)
+        state = _State(dict.fromkeys(kept, VReg(self.bank)))
+        for v in live:
+            for pred in holders[v]:
+                if v not in state.names and v in self.exits[pred].names:
+                    self.save(v, self.exits[pred], self.edge_code[pred], pred.depth)
+            changes = header and v in state.names and self.definitions[v] > 1
+            if not changes and all(v in self.exits[pred].stored for pred in holders[v]):
+                state.stored.add(v)
+        for v in kept:
+            for pred in holders[v]:
+                if v not in self.exits[pred].names:
+                    self.reload(v, self.exits[pred], self.edge_code[pred])
+                self._unite(self.exits[holders[v][0]].names[v], self.exits[pred].names[v])
+            state.names[v] = self.exits[holders[v][0]].names[v]
+        return state
+
+    def _reaches(self, v: VReg, pred: MachineBlock) -> bool:
+        state = self.exits[pred]
+        return v in state.names or v in state.stored or v in self.at_definition or v in self.constants
+
+    def _loop_residents(self, header: MachineBlock, upcoming: Distances, held: list[VReg]) -> list[VReg]:
+        """What the loop uses, and as many of the values that only pass through as there is room for."""
+        body = self.function.blocks[header.index : self.preds[header][-1].index + 1]
+        passing = sum(distance >= LOOP_EXIT for distance in upcoming.values())
+        room = self.limit - max(self.peaks.get(block, 0) for block in body) + passing
+        calls = any(inst.clobbers for block in body for inst in block.insts)
+        preheader = self.preds[header][0]
+        used = [
+            v for v in self._in_order(upcoming) if upcoming[v] < LOOP_EXIT and self._reaches(v, preheader)
+        ]
+        if room < 0 or calls:
+            used = [v for v in used if v in self.exits[preheader].names]
+        idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
+        return used + idle[: max(room, 0)]
+
+
+class _Walk:
+    """Belady's rule within one block."""
+
+    def __init__(self, spiller: Spiller, state: _State, upcoming: Distances, depth: int) -> None:
+        self.spiller, self.state, self.upcoming, self.depth = spiller, state, upcoming, depth
+        self.position = 0
+        self.out: list[MachineInst] = []
+
+    def run(self, insts: list[MachineInst], steps: list[Distances]) -> list[MachineInst]:
+        self.out = []
+        for inst in insts:
+            self._step(inst, steps[self.position])
+            self.position += 1
+        return self.out
+
+    def _step(self, inst: MachineInst, after: Distances) -> None:
+        spiller, names = self.spiller, self.state.names
+        if not after and not inst.clobbers:
+            self.out.append(inst)
+            return
+        reads, writes = spiller.own(inst.reads), spiller.own(inst.writes)
+        self.load(reads)
+        renamed = inst.renamed(names, {})
+        self.upcoming.update(after)
+        dying = [v for v in reads if after[v] == NEVER or v in writes]
+        if inst.flags & EARLY and not inst.ties:
+            self._make_room(spiller.limit - len(writes), reads)
+        for v in dying:
+            del names[v]
+        self._make_room(spiller.limit - len(writes), ())
+        if inst.clobbers:
+            self._make_room((spiller.allowed & ~inst.clobbers).bit_count(), ())
+        self.out.append(renamed)
+        self.state.stored.difference_update(writes)
+        names.update((v, v) for v in writes if after[v] != NEVER)
+
+    def load(self, values: list[VReg]) -> None:
+        missing = [v for v in values if v not in self.state.names]
+        if missing:
+            self._make_room(self.spiller.limit - len(missing), set(values))
+        for v in missing:
+            self.spiller.reload(v, self.state, self.out)
+
+    def _make_room(self, keep: int, needed: Collection[VReg]) -> None:
+        names, spiller = self.state.names, self.spiller
+        if len(names) <= keep:
+            return
+
+        def distance(v: VReg) -> int:
+            return (self.upcoming[v] - self.position) * (REMAKE_BIAS if v in spiller.constants else 1)
+
+        victims = sorted((v for v in names if v.fixed < 0 and v not in needed), key=distance, reverse=True)
+        for v in victims[: len(names) - keep]:
+            spiller.save(v, self.state, self.out, self.depth)
+            del names[v]

@@ -1,0 +1,123 @@
+"""LLVM's calling convention for functions, and how scratch memory is addressed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple, TypeVar
+
+from llvm2amd.ir.machine import MachineFunction
+from llvm2amd.isa.instruction import Modifiers
+from llvm2amd.isa.registers import AGPR0, NULL, SGPR_COUNT, VCC, VGPR0, Reg, sgpr, vgpr
+from llvm2amd.target.processors import Target
+
+SCRATCH_RESOURCE = sgpr(0, 4)  # without architected flat scratch
+RETURN_ADDRESS = sgpr(30, 2)
+STACK_POINTER, FRAME_POINTER = sgpr(32), sgpr(33)
+SPARE = sgpr(92, 2)  # never allocated, and not preserved by calls: for late code that needs a temporary
+STACK_ALIGNMENT = 16
+
+WORKITEM_IDS = vgpr(31)  # ten bits each
+INPUT_REGISTERS = {
+    "dispatch_ptr": sgpr(4, 2),
+    "queue_ptr": sgpr(6, 2),
+    "implicitarg_ptr": sgpr(8, 2),
+    "dispatch_id": sgpr(10, 2),
+    "workgroup_id_x": sgpr(12),
+    "workgroup_id_y": sgpr(13),
+    "workgroup_id_z": sgpr(14),
+    "lds_kernel_id": sgpr(15),
+}
+
+
+def _mask(first: int, end: int) -> int:
+    return (1 << end) - (1 << first)
+
+
+CALLEE_SAVED = (
+    _mask(30, 40)
+    | sum(_mask(first, first + 8) for first in (48, 64, 80))
+    | _mask(96, SGPR_COUNT)
+    | sum(_mask(VGPR0 + first, VGPR0 + first + 8) for first in range(40, 256, 16))
+    | _mask(AGPR0 + 32, AGPR0 + 256)
+)
+SCALARS = _mask(0, SGPR_COUNT)
+
+
+def units(mask: int) -> list[int]:
+    return [unit for unit, bit in enumerate(reversed(f"{mask:b}")) if bit == "1"]
+
+
+def caller_saved(target: Target) -> int:
+    """What a call to an unknown function destroys."""
+    vectors = _mask(VGPR0, VGPR0 + target.max_vgprs) | _mask(AGPR0, AGPR0 + target.max_agprs)
+    return (SCALARS | VCC.mask | vectors) & ~CALLEE_SAVED
+
+
+def reserved_registers(function: MachineFunction, target: Target) -> int:
+    reserved = SPARE.mask
+    if not target.has("architected_flat_scratch"):
+        reserved |= SCRATCH_RESOURCE.mask
+    if function.calls or function.dynamic_stack or not function.kernel:
+        reserved |= STACK_POINTER.mask | FRAME_POINTER.mask
+    return reserved
+
+
+def frame_base(function: MachineFunction) -> Reg | None:
+    """The register that points at the function's frame. A kernel's starts at zero."""
+    if function.kernel:
+        return None
+    return FRAME_POINTER if function.calls or function.dynamic_stack else STACK_POINTER
+
+
+def saved_sgprs(function: MachineFunction, written: int) -> list[int]:
+    """The SGPRs to give back to the caller. The return address looks after itself."""
+    if function.kernel:
+        return []
+    if frame_base(function) is FRAME_POINTER:
+        written |= FRAME_POINTER.mask
+    return units(written & SCALARS & CALLEE_SAVED & ~RETURN_ADDRESS.mask & ~STACK_POINTER.mask)
+
+
+def stack_scale(target: Target) -> int:
+    """The stack pointer counts one lane's bytes, or the whole wave's when it is a buffer offset."""
+    return 1 if target.has("architected_flat_scratch") else target.wave_size
+
+
+def argument_places(target: Target, count: int, inreg: Collection[int]) -> list[Reg | int]:
+    """For each dword of the arguments, a register or an offset from the stack pointer."""
+    first = range(4) if target.has("architected_flat_scratch") else ()
+    scalars = [sgpr(number) for number in (*first, *range(16, 30))]
+    vectors = [vgpr(number) for number in range(31)]
+    places: list[Reg | int] = []
+    offset = 0
+    for position in range(count):
+        if pool := (position in inreg and scalars) or vectors:
+            places.append(pool.pop(0))
+        else:
+            places.append(offset)
+            offset += 4
+    return places
+
+
+Operand = TypeVar("Operand")
+
+
+class ScratchForm(NamedTuple):
+    prefix: str  # of the opcode
+    offsets: tuple[int, int]
+
+
+def scratch_form(target: Target) -> ScratchForm:
+    kind = "scratch" if target.has("architected_flat_scratch") else "buffer"
+    return ScratchForm(kind, target.offset_range(kind))
+
+
+def scratch_operands(
+    target: Target, data: list[Operand], lane: Operand | None, wave: Operand | Reg | None, offset: int
+) -> tuple[list[Operand | Reg | int | None], Modifiers]:
+    """Sources and modifiers to reach `lane` (a VGPR) + `wave` (an SGPR, like the stack pointer) + `offset`."""
+    if target.has("architected_flat_scratch"):
+        return [lane, *data, wave], {"offset": offset}
+    nothing = NULL if target.has("restricted_soffset") else 0
+    modifiers = {"offset": offset} if lane is None else {"offset": offset, "offen": 1}
+    return [*data, lane, SCRATCH_RESOURCE, nothing if wave is None else wave], modifiers

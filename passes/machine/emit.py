@@ -1,0 +1,133 @@
+"""Turn allocated machine IR into real instructions.
+
+Needs every virtual register assigned. Leaves a `Code` in the context, with copies, spills, calls and
+inline assembly written out and the stack frame set up.
+
+    v:%a = copy s:%b;  lane:%s = copy s:%b      becomes      v_mov_b32 v1, s4;  v_writelane_b32 v9, s4, 0
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import cast
+
+from llvm2amd.ir.machine import (
+    AGPR,
+    ASM,
+    CALL,
+    COPY,
+    LANE,
+    MARKER,
+    RETURN,
+    SGPR,
+    STACK,
+    START,
+    UNDEF,
+    VGPR,
+    MachineFunction,
+    MachineInst,
+    Source,
+)
+from llvm2amd.ir.physical import Code, CodeBlock
+from llvm2amd.isa.instruction import Instruction, Opcode, Operand
+from llvm2amd.isa.registers import AGPR0, VGPR0, Reg, reg
+from llvm2amd.passes.machine.convention import RETURN_ADDRESS
+from llvm2amd.passes.machine.frame import Frame
+from llvm2amd.passes.manager import Context
+
+
+def physical(operand: Source) -> Operand:
+    return reg(operand[0].index, len(operand)) if type(operand) is tuple else cast(Operand, operand)
+
+
+def _bank(operand: Operand) -> int:
+    if not isinstance(operand, Reg) or operand.index < VGPR0:
+        return SGPR
+    return AGPR if operand.index >= AGPR0 else VGPR
+
+
+# By the banks of destination and source. A constant counts as scalar.
+_MOVES = {
+    (SGPR, SGPR): "s_mov_b32",
+    (SGPR, VGPR): "v_readfirstlane_b32",
+    (VGPR, SGPR): "v_mov_b32",
+    (VGPR, VGPR): "v_mov_b32",
+    (VGPR, AGPR): "v_accvgpr_read_b32",
+    (AGPR, SGPR): "v_accvgpr_write_b32",
+    (AGPR, VGPR): "v_accvgpr_write_b32",
+    (AGPR, AGPR): "v_accvgpr_mov_b32",
+}
+
+
+def _move(frame: Frame, destination: Reg, source: Operand) -> None:
+    if destination is not source:
+        frame.add(_MOVES[_bank(destination), _bank(source)], [destination], [source])
+
+
+def _copy(frame: Frame, inst: MachineInst) -> None:
+    destination = inst.writes[0]
+    source = inst.reads[0] if inst.reads else None
+    if destination.bank == LANE:
+        frame.write_lane(destination.index, cast(Reg, physical(inst.srcs[0])))
+    elif source and source.bank == LANE:
+        frame.read_lane(reg(destination.index), source.index)
+    elif destination.bank == STACK:
+        value = cast(Reg, physical(inst.srcs[0]))
+        if spare := frame.spare_agpr(destination.index):
+            _move(frame, spare, value)
+        else:
+            frame.transfer("store", value, frame.slot_offset(destination.index))
+    elif source and source.bank == STACK:
+        if spare := frame.spare_agpr(source.index):
+            _move(frame, reg(destination.index), spare)
+        else:
+            frame.transfer("load", reg(destination.index), frame.slot_offset(source.index))
+    else:
+        _move(frame, reg(destination.index), physical(inst.srcs[0]))
+
+
+def _call(frame: Frame, inst: MachineInst) -> None:
+    frame.add("s_swappc_b64", [RETURN_ADDRESS], [physical(inst.srcs[0])])
+
+
+def _return(frame: Frame, inst: MachineInst) -> None:
+    frame.epilogue()
+    frame.add("s_setpc_b64", [], [RETURN_ADDRESS])
+
+
+def _assembly(frame: Frame, inst: MachineInst) -> None:
+    from llvm2amd.passes.machine.assembly_text import instantiate
+
+    operands = [physical(each) for each in (*inst.defs, *inst.srcs)]
+    frame.out += instantiate(cast(str, inst.note), operands, inst.origin, frame.context)
+
+
+_PSEUDO: dict[Opcode, Callable[[Frame, MachineInst], None]] = {
+    COPY: _copy,
+    CALL: _call,
+    RETURN: _return,
+    ASM: _assembly,
+    START: lambda frame, _: frame.prologue(),
+    UNDEF: lambda *_: None,
+    MARKER: lambda *_: None,
+}
+
+
+def emit(function: MachineFunction, context: Context) -> None:
+    code = context.code[function.name] = Code(function.name, function.kernel)
+    frame = Frame(function, code, context)
+    for block in function.blocks:
+        out = frame.out = []
+        for inst in block.insts + block.tail:
+            op = inst.op
+            if op in _PSEUDO:
+                frame.origin = inst.origin
+                _PSEUDO[op](frame, inst)
+                continue
+            defs = [
+                reg(each[0].index, len(each)) if type(each) is tuple else cast(Reg, each)
+                for each in inst.defs
+            ]
+            srcs = [physical(each) for each in inst.srcs[: len(op.srcs)]]
+            out.append(Instruction(op, defs, srcs, inst.mods, inst.origin, inst.note))
+        code.blocks.append(CodeBlock(block.name, out, block.depth))

@@ -1,0 +1,160 @@
+"""A function's stack frame, and the code that enters and leaves it.
+
+The stack grows upwards. A frame holds, in order: arguments that came on the stack, stack objects,
+spill slots, the caller's vector registers, and room for the arguments of its own calls.
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, VGPR, MachineFunction
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.physical import Code
+from llvm2amd.ir.types import PRIVATE, align_up
+from llvm2amd.isa.fields import hwreg
+from llvm2amd.isa.instruction import NO_MODIFIERS, Instruction, Modifiers, Operand
+from llvm2amd.isa.registers import EXEC, EXEC_LO, VCC, VCC_LO, Reg, agpr, reg
+from llvm2amd.passes.machine import convention
+from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.convention import FRAME_POINTER, SCRATCH_RESOURCE, SPARE, STACK_POINTER
+from llvm2amd.passes.machine.resources import kernel_inputs, stack_use
+from llvm2amd.passes.manager import Context
+from llvm2amd.target import abi
+
+_SLOT = Access(PRIVATE, 4, 4)
+_FLAT_SCRATCH = reg(102, 2)  # where it is a register
+_FLAT_SCRATCH_HWREGS = (20, 21)
+
+
+class Frame:
+    """Lays the frame out and fills in the counts of `code`. Instructions go to `out`."""
+
+    def __init__(self, function: MachineFunction, code: Code, context: Context) -> None:
+        self.function, self.code, self.context, self.target = function, code, context, context.target
+        self.out: list[Instruction] = []
+        self.origin = ""
+        self.base = convention.frame_base(function)
+        used = function.used
+        clobbering = any(inst.clobbers for inst in function.instructions()) if used[STACK] else False
+        room = 0 if clobbering else context.analysis(budget, function).agprs - used[AGPR]
+        self.agpr_slots = min(used[STACK], max(room, 0))
+        self.saves_offset = self.slot_offset(used[STACK])
+        self.saved_vectors = [] if function.kernel else self._settle_clobbers()
+        size = self.saves_offset + 4 * len(self.saved_vectors + ([] if function.kernel else function.holders))
+        self.size = align_up(size, convention.STACK_ALIGNMENT) if self._moves_stack_pointer() else size
+        code.frame_bytes = self.size + function.outgoing_bytes
+        code.vgprs, code.agprs = used[VGPR], used[AGPR] + self.agpr_slots
+        reserved = convention.reserved_registers(function, self.target) & ~SPARE.mask
+        code.sgprs = max(used[SGPR], reserved.bit_length())
+        code.spilled_sgprs, code.spilled_vgprs = used[LANE], used[STACK]
+
+    def _moves_stack_pointer(self) -> bool:
+        return self.function.calls or self.function.dynamic_stack
+
+    def _settle_clobbers(self) -> list[int]:
+        """Record what a call to this function destroys, and list the vector registers that it saves."""
+        written = (
+            VCC.mask
+            | SPARE.mask
+            | sum(agpr(self.function.used[AGPR] + n).mask for n in range(self.agpr_slots))
+        )
+        results = 0
+        for inst in self.function.instructions():
+            written |= inst.clobbers
+            for v in inst.writes:
+                if v.bank not in (LANE, STACK):
+                    written |= 1 << v.index
+            if inst.op is RETURN:
+                results = sum(1 << v.index for v in inst.reads)
+        preserved = convention.CALLEE_SAVED & ~results
+        self.code.clobbers = written & ~preserved
+        return convention.units(written & preserved & ~convention.SCALARS)
+
+    def slot_offset(self, slot: int) -> int:
+        return self.function.frame_bytes + 4 * (slot - self.agpr_slots)
+
+    def spare_agpr(self, slot: int) -> Reg | None:
+        return agpr(self.function.used[AGPR] + slot) if slot < self.agpr_slots else None
+
+    def add(self, name: str, defs: list[Reg], srcs: list[Operand], mods: Modifiers = NO_MODIFIERS) -> None:
+        self.out.append(Instruction(self.context.isa[name], defs, srcs, mods, self.origin))
+
+    def _lane(self, slot: int) -> tuple[Reg, int]:
+        holder, lane = divmod(slot, self.target.wave_size)
+        return reg(self.function.holders[holder]), lane
+
+    def write_lane(self, slot: int, source: Reg) -> None:
+        holder, lane = self._lane(slot)
+        self.add("v_writelane_b32", [holder], [source, lane])
+
+    def read_lane(self, destination: Reg, slot: int) -> None:
+        self.add("v_readlane_b32", [destination], list(self._lane(slot)))
+
+    def transfer(self, operation: str, data: Reg, offset: int, base: Reg | None = None) -> None:
+        """Load or store one register at an offset in the frame. SCC is never live here."""
+        prefix, (_, reach) = convention.scratch_form(self.target)
+        base = base or self.base
+        if offset > reach:
+            rest, offset = offset - offset % (reach + 1), offset % (reach + 1)
+            self.add("s_add_i32", [reg(SPARE.index)], [base or 0, rest * convention.stack_scale(self.target)])
+            base, self.code.sgprs = reg(SPARE.index), max(self.code.sgprs, SPARE.index + 1)
+        loading = operation == "load"
+        srcs, mods = convention.scratch_operands(self.target, [] if loading else [data], None, base, offset)
+        self.add(f"{prefix}_{operation}_b32", [data] if loading else [], list(srcs), mods)
+        self.out[-1].note = _SLOT
+
+    def prologue(self) -> None:
+        self.origin = "prologue"
+        scaled_size = self.size * convention.stack_scale(self.target)
+        if self.function.kernel:
+            if not self.target.has("architected_flat_scratch"):
+                self._locate_scratch()
+            if self._moves_stack_pointer():
+                self.add("s_mov_b32", [STACK_POINTER], [scaled_size])
+            return
+        self._exchange_vectors("store")
+        for slot, unit in enumerate(self.function.saved_sgprs, self.function.used[LANE]):
+            self.write_lane(slot, reg(unit))
+        if self._moves_stack_pointer():
+            self.add("s_mov_b32", [FRAME_POINTER], [STACK_POINTER])
+            self.add("s_add_i32", [STACK_POINTER], [STACK_POINTER, scaled_size])
+
+    def epilogue(self) -> None:
+        self.origin = "epilogue"
+        if self._moves_stack_pointer():
+            self.add("s_mov_b32", [STACK_POINTER], [FRAME_POINTER])
+        for slot, unit in enumerate(self.function.saved_sgprs, self.function.used[LANE]):
+            self.read_lane(reg(unit), slot)
+        self._exchange_vectors("load")
+
+    def _exchange_vectors(self, operation: str) -> None:
+        """Save or restore the caller's vector registers. A holder's inactive lanes get written too."""
+        for number, unit in enumerate(self.saved_vectors):
+            self.transfer(operation, reg(unit), self.saves_offset + 4 * number, STACK_POINTER)
+        if self.function.holders:
+            wave = self.target.wave_size
+            exec, keep = (EXEC, VCC) if wave == 64 else (EXEC_LO, VCC_LO)
+            self.add(f"s_or_saveexec_b{wave}", [keep], [(1 << wave) - 1])
+            for number, unit in enumerate(self.function.holders, len(self.saved_vectors)):
+                self.transfer(operation, reg(unit), self.saves_offset + 4 * number, STACK_POINTER)
+            self.add(f"s_mov_b{wave}", [exec], [keep])
+
+    def _locate_scratch(self) -> None:
+        """Point the scratch resource, and flat scratch if it is needed, at this wave's share."""
+        function = self.context.module.functions[self.function.name]
+        if stack_use(function, self.context) == (0, False):
+            return
+        inputs = kernel_inputs(function, self.target)
+        registers = abi.initial_registers(
+            self.target, inputs, True, self.context.kernel_layouts[function.name].preload_dwords
+        )
+        share = registers["scratch_wave_offset"]
+        self._add_offset(SCRATCH_RESOURCE, SCRATCH_RESOURCE, share)
+        if init := registers.get("flat_scratch_init"):
+            in_register = self.target.has("flat_scratch_register")
+            self._add_offset(_FLAT_SCRATCH if in_register else init, init, share)
+            for number, unit in () if in_register else zip(_FLAT_SCRATCH_HWREGS, init.units, strict=True):
+                self.add("s_setreg_b32", [], [hwreg(number), reg(unit)])
+
+    def _add_offset(self, result: Reg, address: Reg, offset: Reg) -> None:
+        self.add("s_add_u32", [reg(result.index)], [reg(address.index), offset])
+        self.add("s_addc_u32", [reg(result.index + 1)], [reg(address.index + 1), 0])

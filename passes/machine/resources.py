@@ -1,0 +1,25 @@
+"""What a kernel needs from the runtime, counting the functions that it calls."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Function
+from llvm2amd.passes.analysis.callgraph import reachable
+from llvm2amd.passes.manager import Context
+from llvm2amd.target.processors import Target
+
+
+def kernel_inputs(function: Function, target: Target) -> frozenset[str]:
+    """Whether the kernel will spill is not known in time, so it always gets its scratch resource."""
+    extra = () if target.has("architected_flat_scratch") else ("private_segment_buffer",)
+    return function.inputs.union(extra)
+
+
+def stack_use(kernel: Function, context: Context) -> tuple[int, bool]:
+    """The bytes of the deepest chain of calls, each function once, and whether it may need more."""
+    names = {function.name for function in reachable(kernel, context.module)} | {kernel.name}
+    depth: dict[str, int] = {}
+    for name, code in context.code.items():  # callees were compiled first
+        if name in names:
+            below = (depth.get(callee, 0) for callee in context.module.functions[name].callees)
+            depth[name] = code.frame_bytes + max(below, default=0)
+    return depth[kernel.name], any("dynamic-stack" in context.module.functions[name].attrs for name in names)

@@ -1,0 +1,1 @@
+"""Instruction scheduling before register allocation: first for pressure, then for latency."""

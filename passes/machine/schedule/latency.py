@@ -1,0 +1,150 @@
+"""Start loads early and fill stalls, with the registers that cost no wave.
+
+Needs machine IR in an order whose pressure is acceptable. That order is the safety net: its next
+instruction may always go, and a later one may jump the queue only if the pressure stays under the
+limit all the way to its old place. Loads and their addresses jump whenever they can, and anything
+else when the next instruction would have to wait.
+
+    a = load; use a; b = load; use b      becomes      a = load; b = load; use a; use b
+"""
+
+from __future__ import annotations
+
+from bisect import insort
+
+from llvm2amd.ir.machine import COPY, EARLY, SGPR, VGPR, MachineFunction, MachineInst, VReg
+from llvm2amd.passes.analysis.liveness import liveness, pressure
+from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
+from llvm2amd.passes.machine.schedule.pressure import SLACK
+from llvm2amd.passes.manager import Context
+
+# In issue slots. Only the order of magnitude matters.
+_MEMORY_LATENCY = {"vmem": 200, "flat": 200, "lds": 24, "smem": 24}
+_REACH = 400  # how far an instruction may jump
+_CHOICES = 8  # how many ready instructions are looked at
+
+
+def _latency(inst: MachineInst) -> int:
+    return _MEMORY_LATENCY.get(inst.op.unit) or (0 if inst.op is COPY and inst.reads else inst.op.latency)
+
+
+class _Region:
+    def __init__(self, nodes: list[Node], live_after: set[VReg], limit: int, scalar_room: int) -> None:
+        self.nodes, self.limit, self.scalar_room = nodes, limit, scalar_room
+        self.uses = Uses(nodes, live_after)
+        self.pressure = self._profile(live_after)
+        self.urgent = [False] * len(nodes)
+        for node in reversed(nodes):
+            if self.urgent[node.number] or (node.writes and node.last.op.unit in _MEMORY_LATENCY):
+                self.urgent[node.number] = True
+                for source in node.inputs:
+                    self.urgent[source.number] = True
+        self.blockers = [len(node.preds) for node in nodes]
+        self.ready = [node.number for node in nodes if not node.preds]
+        self.ready_urgent = [number for number in self.ready if self.urgent[number]]
+        self.available = [0] * len(nodes)  # when each node's operands arrive
+        self.retry = [0] * len(nodes)  # no jump fits until the queue has got this far
+        self.borrowed: list[tuple[int, int]] = []  # the old places of jumped nodes, and their SGPRs
+        self.now = 0
+        self.matrix_free = 0
+
+    def _profile(self, live_after: set[VReg]) -> list[int]:
+        """The VGPRs in use as each node runs."""
+        live = {v for v in live_after if v.bank == VGPR}
+        profile = []
+        for node in reversed(self.nodes):
+            after = len(live)
+            live.difference_update(node.writes)
+            live.update(self.uses.reads[node.number])
+            early = node.last.flags & EARLY and not node.last.ties
+            profile.append(max(after, len(live) + (self.uses.born[node.number] if early else 0)))
+        return profile[::-1]
+
+    def run(self) -> list[MachineInst]:
+        order: list[MachineInst] = []
+        while self.ready:
+            node = self.nodes[self._choose()]
+            self._place(node)
+            order += node.insts
+        return order
+
+    def _start(self, number: int) -> int:
+        if self.nodes[number].last.op.matrix:
+            return max(self.available[number], self.matrix_free)
+        return self.available[number]
+
+    def _choose(self) -> int:
+        best = head = self.ready[0]
+        for number in self.ready_urgent[:_CHOICES]:
+            if self.available[number] <= self.now + 4 and (number == head or self._fits(number)):
+                return number
+        soonest = self._start(head)
+        for number in self.ready[1:_CHOICES]:
+            if soonest <= self.now:
+                break
+            if self._start(number) < soonest and self._fits(number):
+                best, soonest = number, self._start(number)
+        return best
+
+    def _fits(self, number: int) -> bool:
+        head, node = self.ready[0], self.nodes[number]
+        if number - head > _REACH or self.retry[number] > head:
+            return False
+        if node.writes and node.writes[-1].bank == SGPR:
+            self.borrowed = [each for each in self.borrowed if each[0] > head]
+            if sum(count for _, count in self.borrowed) + len(node.writes) > self.scalar_room:
+                return False
+        growth = self.uses.growth(node)
+        if growth <= 0:
+            return True
+        peak = max(self.pressure[head:number])
+        if peak + growth > self.limit:
+            self.retry[number] = self.pressure.index(peak, head) + 1
+        return peak + growth <= self.limit
+
+    def _place(self, node: Node) -> None:
+        number, head, inst = node.number, self.ready[0], node.last
+        if number != head:
+            if growth := self.uses.growth(node):
+                self.pressure[head:number] = [each + growth for each in self.pressure[head:number]]
+            if node.writes and node.writes[-1].bank == SGPR:
+                self.borrowed.append((number, len(node.writes)))
+        self.uses.consume(node)
+        self.ready.remove(number)
+        if self.urgent[number]:
+            self.ready_urgent.remove(number)
+        self.now = max(self.now, self._start(number))
+        done = self.now + _latency(inst)
+        if inst.op.matrix:
+            self.matrix_free = self.now + inst.op.passes
+        for user in node.users:
+            # A matrix instruction hands its result straight to the next one's accumulator.
+            arrives = self.matrix_free if inst.op.matrix and user.last.op.matrix else done
+            if arrives > self.available[user.number]:
+                self.available[user.number] = arrives
+        self.now += len(node.insts)
+        for succ in node.succs:
+            self.blockers[succ.number] -= 1
+            if not self.blockers[succ.number]:
+                insort(self.ready, succ.number)
+                if self.urgent[succ.number]:
+                    insort(self.ready_urgent, succ.number)
+
+
+def hide_latency(function: MachineFunction, context: Context) -> None:
+    limits, peaks = context.analysis(budget, function), context.analysis(pressure, function)
+    live = context.analysis(liveness, function)
+    highest = max(each[VGPR] for each in peaks)
+    allowance = min(limits.free_up_to(highest + SLACK), limits.vgprs)
+    limit = allowance - SLACK - allowance // 32
+    for block in function.blocks:
+        room = limits.sgprs - 16 - peaks[block.index][SGPR]
+
+        def reorder(insts: list[MachineInst], live_after: set[VReg], room: int = room) -> list[MachineInst]:
+            if all(inst.op.latency == 1 for inst in insts):
+                return insts
+            return _Region(build_graph(insts), live_after, limit, room).run()
+
+        if len(block.insts) > 2:
+            block.insts = reorder_regions(block, live.out(block), reorder)

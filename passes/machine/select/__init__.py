@@ -1,0 +1,1 @@
+"""Instruction selection. `driver` runs it; the other modules register handlers by operation."""

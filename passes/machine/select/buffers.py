@@ -1,0 +1,162 @@
+"""Selection of the buffer intrinsics, and of loads that go straight to LDS.
+
+The resource and the scalar offset are uniform: `lane_loops.py` has seen to that.
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import UnsupportedError, Value, signed
+from llvm2amd.ir.machine import EFFECT, SGPR, VGPR, Destination, MachineInst
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.types import GLOBAL, Type
+from llvm2amd.isa.instruction import Modifiers, Opcode
+from llvm2amd.isa.registers import NULL
+from llvm2amd.passes.machine.select.intrinsics import opcode_name, set_m0
+from llvm2amd.passes.machine.select.memory import displaced, global_address, split_offset
+from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, selects
+
+_VOLATILE = 1 << 31
+# Modifier: its place and width in the intrinsic's last argument.
+_CACHE_BITS = {
+    **{
+        "glc": (0, 1),
+        "slc": (1, 1),
+        "dlc": (2, 1),
+        "sc0": (0, 1),
+        "nt": (1, 1),
+        "sc1": (4, 1),
+        "scc": (4, 1),
+    },
+    **{"th": (0, 3), "scope": (3, 2)},
+}
+_ATOMICS = {
+    **{"swap": "swap_b", "cmpswap": "cmpswap_b", "and": "and_b", "or": "or_b", "xor": "xor_b"},
+    **{"add": "add_u", "sub": "sub_u", "inc": "inc_u", "dec": "dec_u", "umin": "min_u", "umax": "max_u"},
+    **{"smin": "min_i", "smax": "max_i", "fadd": "add_f", "fmin": "min_f", "fmax": "max_f"},
+    "cond.sub.u32": "cond_sub_u",
+}
+_PREFIXES = [f"amdgcn.{kind}{ptr}" for kind in ("raw", "struct") for ptr in ("", ".ptr")]
+
+
+def _cache_policy(op: Opcode, bits: int) -> dict[str, int]:
+    fields = {name: bits >> low & (1 << width) - 1 for name, (low, width) in _CACHE_BITS.items()}
+    return {name: field for name, field in fields.items() if field and name in op.modifiers}
+
+
+def _address(sel: Selector, operands: list[Value], offset: int) -> tuple[list[Input], dict[str, int]]:
+    """From the resource, perhaps an index, the vector offset and the scalar offset."""
+    resource, *index, vector_offset, scalar_offset = map(sel.of, operands)
+    if isinstance(vector_offset[0], int):
+        vector_offset, offset = (0,), offset + vector_offset[0]
+    rest, offset = split_offset(offset, sel.target.offset_range("buffer"))
+    vector_offset = displaced(sel, vector_offset, rest)
+    lane = (*index[0], *vector_offset) if index else vector_offset
+    lane = lane[:-1] if vector_offset == (0,) else lane
+    mods = {"offset": offset, "idxen": len(index), "offen": int(vector_offset != (0,))}
+    scalar = NULL if scalar_offset == (0,) and sel.target.has("restricted_soffset") else scalar_offset
+    return [sel.into(VGPR, lane) if lane else None, sel.into(SGPR, resource), scalar], mods
+
+
+def _transfer(
+    sel: Selector, value: Value, name: str, data: list[Input], defs: list[Destination]
+) -> MachineInst:
+    op, policy = sel.opcode(f"buffer_{name}"), value.args[-1].imm
+    skipped = 2 if "cmpswap" in name else len(data)
+    address, mods = _address(sel, value.args[skipped:-1], value.imm)
+    mods |= _cache_policy(op, policy & ~1 if op.loads and op.stores else policy)
+    flags = EFFECT if op.stores or policy & _VOLATILE else sel.early_if("xnack")
+    inst = sel.emit(op, (*data, *address), {key: each for key, each in mods.items() if each}, flags, defs)
+    inst.note = Access(GLOBAL, volatile=bool(policy & _VOLATILE))
+    return inst
+
+
+def _width(value: Value, type: Type, narrow: str) -> str:
+    if value.name.endswith(".format") and type.element.bits == 32 and type.kind != "struct":
+        return f"format_{'xyzw'[: type.count or 1]}"
+    if (
+        not value.name.endswith(("load", "store"))
+        or type.bits not in (8, 16, 32, 64, 96, 128)
+        or type.kind == "struct"
+    ):
+        raise UnsupportedError(f"llvm.{value.name} is not supported on {type}", value.origin)
+    return f"{narrow if type.bits < 32 else 'b'}{type.bits}"
+
+
+@selects(*(f"{prefix}{atomic}.buffer.load" for prefix in _PREFIXES for atomic in ("", ".atomic")))
+def _load(sel: Selector, value: Value) -> Pieces:
+    name = f"load_{_width(value, value.attrs['types'][0], 'u')}"
+    inst = _transfer(sel, value, name, [], [sel.fresh(VGPR, sel.size(value.type))])
+    inst.flags |= EFFECT if ".atomic." in value.name else 0
+    return inst.writes
+
+
+@selects(*(f"{prefix}.buffer.store" for prefix in _PREFIXES))
+def _store(sel: Selector, value: Value) -> None:
+    _transfer(sel, value, f"store_{_width(value, value.attrs['types'][1], 'b')}", [value.args[0]], [])
+
+
+@selects(*(f"{prefix}.buffer.atomic" for prefix in _PREFIXES))
+def _atomic(sel: Selector, value: Value) -> Pieces:
+    operation, type = value.name.partition(".atomic.")[2], value.attrs["types"][0]
+    if operation not in _ATOMICS:
+        raise UnsupportedError(f"the intrinsic llvm.{value.name} is not supported", value.origin)
+    name = f"{_ATOMICS[operation]}{type.bits}"
+    if operation == "fadd" and type.kind == "vector":
+        name = "pk_add_bf16" if type.element.text == "bfloat" else "pk_add_f16"
+    data = sel.of(value.args[0]) + (sel.of(value.args[1]) if operation == "cmpswap" else ())
+    inst = _transfer(sel, value, f"atomic_{name}", [data], [sel.fresh(VGPR, len(data))] if value.uses else [])
+    inst.ties = ((0, 0),) if value.uses else ()
+    return inst.writes[: sel.size(value.type)]
+
+
+def _lds_width(size: Value) -> str:
+    return f"{'u' if size.imm < 4 else 'b'}{size.imm * 8}"
+
+
+def _to_lds(sel: Selector, op: Opcode, address: list[Input], mods: Modifiers, lds: Value) -> None:
+    load = sel.emit(op, address, {key: each for key, each in mods.items() if each}, EFFECT)
+    sel.out.pop()
+    set_m0(sel, lds)
+    sel.out.append(load)
+
+
+@selects(*(f"{prefix}.buffer.load.lds" for prefix in _PREFIXES))
+def _buffer_to_lds(sel: Selector, value: Value) -> None:
+    resource, lds, size, *offsets, offset, policy = value.args
+    op = sel.opcode(f"buffer_load_lds_{_lds_width(size)}")
+    # The immediate moves the LDS address too, so nothing may be folded into it.
+    lane = sel.into(VGPR, tuple(piece for each in offsets[:-1] for piece in sel.of(each)))
+    mods = {"offset": offset.imm, "idxen": len(lane) - 1, "offen": 1} | _cache_policy(op, policy.imm)
+    _to_lds(sel, op, [lane, sel.into(SGPR, sel.of(resource)), offsets[-1]], mods, lds)
+
+
+@selects("amdgcn.global.load.lds", "amdgcn.load.to.lds")
+def _global_to_lds(sel: Selector, value: Value) -> None:
+    pointer, lds, size, offset, policy = value.args
+    op = sel.opcode(f"global_load_lds_{_lds_width(size)}")
+    address = global_address(sel, sel.of(pointer), (0,), 0).sources([])
+    _to_lds(sel, op, address, {"offset": signed(offset.imm, 32)} | _cache_policy(op, policy.imm), lds)
+
+
+@selects("amdgcn.global.load.async.to.lds", "amdgcn.global.store.async.from.lds")
+def _asynchronous(sel: Selector, value: Value) -> None:
+    pointer, lds, offset, policy = value.args
+    op = sel.opcode(opcode_name(value))
+    vector, scalar = global_address(sel, sel.of(pointer), (0,), 0).sources([])
+    mods = {"offset": signed(offset.imm, 32)} | _cache_policy(op, policy.imm)
+    place = sel.into(VGPR, sel.of(lds))
+    if not op.defs:
+        sel.emit(op, (vector, place, scalar), mods, EFFECT)
+        return
+    # The LDS address is encoded as the destination, but is only read.
+    sel.emit(op, (vector, scalar, place), mods, EFFECT)
+
+
+@selects("amdgcn.s.buffer.load")
+def _scalar_buffer_load(sel: Selector, value: Value) -> Pieces:
+    resource, offset, _ = value.args
+    bits = value.attrs["types"][0].bits
+    if offset.divergent or resource.divergent:
+        raise UnsupportedError(f"llvm.{value.name} needs a uniform resource and offset", value.origin)
+    name = f"s_buffer_load_{'u' if bits < 32 else 'b'}{bits}"
+    return sel.compute(name, resource, sel.into(SGPR, sel.of(offset)), flags=sel.early_if("xnack"))

@@ -1,0 +1,194 @@
+"""Selection of the intrinsics that cross lanes. Wide values go a dword at a time."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import UnsupportedError, Value
+from llvm2amd.ir.machine import SGPR, VGPR, WHOLE_WAVE, Tuple
+from llvm2amd.ir.types import I1
+from llvm2amd.isa.instruction import Modifiers, Opcode
+from llvm2amd.isa.registers import M0
+from llvm2amd.passes.machine.banks import COMPARES
+from llvm2amd.passes.machine.select.booleans import active_lanes
+from llvm2amd.passes.machine.select.intrinsics import set_m0
+from llvm2amd.passes.machine.select.memory import is_vector
+from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, selects
+
+# LLVM's numbers for the predicates.
+_FLOAT_PREDICATES = [
+    "false",
+    "oeq",
+    "ogt",
+    "oge",
+    "olt",
+    "ole",
+    "one",
+    "ord",
+    "uno",
+    "ueq",
+    "ugt",
+    "uge",
+    "ult",
+    "ule",
+    "une",
+]
+_INT_PREDICATES = dict(enumerate(["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"], 32))
+
+
+def _dwords(sel: Selector, value: Value) -> Pieces:
+    return sel.compute("v_cndmask_b32", 0, 1, value) if value.type is I1 else sel.of(value)
+
+
+def _result(sel: Selector, value: Value, pieces: Pieces) -> Pieces:
+    return sel.compute("v_cmp_ne_u32", 0, pieces) if value.type is I1 else pieces
+
+
+def _all_lanes(sel: Selector, pieces: Pieces) -> Tuple:
+    """The registers of an operand whose inactive lanes are read, so nothing else may borrow those."""
+    regs = sel.into(VGPR, pieces)
+    for v in regs if sel.lanes_wait else ():
+        v.linear = True
+    return regs
+
+
+@selects("amdgcn.readfirstlane")
+def _read_first_lane(sel: Selector, value: Value) -> Pieces:
+    return _result(sel, value, sel.into(SGPR, _dwords(sel, value.args[0])))
+
+
+@selects("amdgcn.readlane")
+def _read_lane(sel: Selector, value: Value) -> Pieces:
+    result: Pieces = ()
+    for piece in _dwords(sel, value.args[0]):
+        same = not is_vector((piece,))
+        result += (
+            (piece,) if same else sel.compute("v_readlane_b32", _all_lanes(sel, (piece,)), value.args[1])
+        )
+    return _result(sel, value, result)
+
+
+@selects("amdgcn.writelane")
+def _write_lane(sel: Selector, value: Value) -> Pieces:
+    new, lane, old = (_dwords(sel, arg) for arg in value.args)
+    result: Pieces = ()
+    for piece, previous in zip(new, old, strict=True):
+        scalar, kept = sel.into(SGPR, (piece,)), sel.into(VGPR, (previous,))
+        index: Input = lane[0] % sel.target.wave_size if isinstance(lane[0], int) else sel.into(SGPR, lane)
+        if not isinstance(index, int) and sel.target.constant_bus == 1:
+            set_m0(sel, index)  # M0 does not count against the bus here
+            index = M0
+        result += sel.compute("v_writelane_b32", scalar, index, kept, flags=WHOLE_WAVE)
+    return _result(sel, value, result)
+
+
+def _as_integer(sel: Selector, value: Value, mask: Pieces) -> Pieces:
+    return (*mask, 0)[: sel.size(value.type)]
+
+
+@selects("amdgcn.ballot")
+def _ballot(sel: Selector, value: Value) -> Pieces:
+    return _as_integer(sel, value, active_lanes(sel, sel.of(value.args[0])))
+
+
+@selects("amdgcn.inverse.ballot")
+def _inverse_ballot(sel: Selector, value: Value) -> Pieces:
+    return sel.into(SGPR, (*sel.of(value.args[0]), 0)[: sel.mask_size])
+
+
+@selects("amdgcn.icmp", "amdgcn.fcmp")
+def _wave_compare(sel: Selector, value: Value) -> Pieces:
+    a, b, code = value.args
+    type = value.attrs["types"][1]
+    operands: list[Input] = [_dwords(sel, a), _dwords(sel, b)]
+    if type.kind == "float":
+        predicate, suffix = dict(enumerate(_FLOAT_PREDICATES)).get(code.imm), f"f{type.bits}"
+    else:
+        predicate, suffix = _INT_PREDICATES.get(code.imm), f"i{max(type.bits, 32)}"
+        extend = "v_bfe_i32" if predicate and predicate[0] == "s" else "v_bfe_u32"
+        operands = [sel.compute(extend, each, 0, type.bits) if type.bits < 32 else each for each in operands]
+    rule = COMPARES.get(f"{predicate}.{suffix}")
+    if rule is None or type.text == "bfloat":
+        raise UnsupportedError(f"llvm.{value.name} has no predicate {code.imm} on {type}", value.origin)
+    return _as_integer(sel, value, sel.compute(rule.vector, *operands))
+
+
+@selects("amdgcn.ds.bpermute", "amdgcn.ds.permute", "amdgcn.ds.bpermute.fi")
+def _permute(sel: Selector, value: Value) -> Pieces:
+    address, data = value.args
+    name = value.name.removeprefix("amdgcn.").removesuffix(".b32").replace(".", "_")
+    source = _all_lanes(sel, sel.of(data)) if name.endswith("fi") else sel.of(data)
+    return sel.compute(f"{name}_b32", address, source)
+
+
+@selects("amdgcn.ds.swizzle")
+def _swizzle(sel: Selector, value: Value) -> Pieces:
+    return sel.compute("ds_swizzle_b32", value.args[0], mods={"offset": value.args[1].imm & 0xFFFF})
+
+
+def _dpp_form(sel: Selector, form: str) -> Opcode:
+    op = sel.isa.form("v_mov_b32", form)
+    if op is None:
+        raise UnsupportedError(f"{sel.target.name} has no {form.upper()}", sel.origin)
+    return op
+
+
+def _move_across(
+    sel: Selector, value: Value, op: Opcode, old: Value | None, new: Value, mods: Modifiers
+) -> Pieces:
+    """Lanes that receive nothing keep `old`."""
+    sources = _dwords(sel, new)
+    kept = [()] * len(sources) if old is None or old.op == "undef" else [((p,),) for p in _dwords(sel, old)]
+    moves = [sel.emit(op, ((source,), *rest), mods) for source, rest in zip(sources, kept, strict=True)]
+    return _result(sel, value, tuple(move.writes[0] for move in moves))
+
+
+@selects("amdgcn.update.dpp", "amdgcn.mov.dpp")
+def _dpp(sel: Selector, value: Value) -> Pieces:
+    *data, control, rows, banks, bound = value.args
+    mods = {
+        "dpp_ctrl": control.imm,
+        "row_mask": rows.imm & 15,
+        "bank_mask": banks.imm & 15,
+        "bound_ctrl": bound.imm,
+    }
+    every_lane_written = rows.imm & banks.imm & 15 == 15 and bound.imm
+    return _move_across(
+        sel, value, _dpp_form(sel, "dpp"), None if every_lane_written else data[0], data[-1], mods
+    )
+
+
+@selects("amdgcn.mov.dpp8")
+def _dpp8(sel: Selector, value: Value) -> Pieces:
+    source, lanes = value.args
+    return _move_across(sel, value, _dpp_form(sel, "dpp8"), source, source, {"dpp8": lanes.imm & 0xFFFFFF})
+
+
+@selects(*(f"amdgcn.permlane{x}16{var}" for x in ("", "x") for var in ("", ".var")))
+def _permlane16(sel: Selector, value: Value) -> Pieces:
+    old, source, *selectors, inactive, bound = value.args
+    name = f"v_{value.name.removeprefix('amdgcn.').replace('.', '_')}_b32"
+    sources = _all_lanes(sel, _dwords(sel, source)) if inactive.imm else _dwords(sel, source)
+    kept = sel.undefined(VGPR, len(sources)) if old.op == "undef" else _dwords(sel, old)
+    mods = {"op_sel": inactive.imm | bound.imm << 1}
+    pairs = zip(sources, kept, strict=True)
+    return _result(
+        sel, value, tuple(sel.compute(name, (s,), *selectors, (k,), mods=mods)[0] for s, k in pairs)
+    )
+
+
+@selects("amdgcn.permlane64")
+def _permlane64(sel: Selector, value: Value) -> Pieces:
+    regs = _all_lanes(sel, _dwords(sel, value.args[0]))
+    if sel.target.wave_size == 32:
+        return _result(sel, value, regs)
+    return _result(sel, value, tuple(sel.compute("v_permlane64_b32", (v,))[0] for v in regs))
+
+
+@selects("amdgcn.permlane16.swap", "amdgcn.permlane32.swap")
+def _permlane_swap(sel: Selector, value: Value) -> Pieces:
+    first, second, inactive, bound = value.args
+    op = sel.opcode(f"v_{value.name.split('.')[1]}_swap_b32")
+    sources = [sel.into(VGPR, sel.of(arg)) for arg in (first, second)]
+    mods = {name: 1 for name, flag in (("fi", inactive), ("bound_ctrl", bound)) if flag.imm}
+    inst = sel.raw(op, [sel.fresh(VGPR, 1), sel.fresh(VGPR, 1)], [*sources], mods)
+    inst.ties = ((0, 0), (1, 1))
+    return inst.writes

@@ -1,0 +1,80 @@
+"""Clean-ups that need the registers to be known.
+
+Needs code fresh from `emit`. Joins two moves into a 64-bit one, drops a compare whose answer is still
+in SCC, and lets a compare narrow EXEC itself:
+
+    v_cmp_lt_i32 vcc, v0, s2;  s_and_b64 exec, exec, vcc      becomes      v_cmpx_lt_i32 v0, s2
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.machine import SCC_ONLY, SOLE_USE
+from llvm2amd.ir.physical import Code
+from llvm2amd.isa.constants import is_inline
+from llvm2amd.isa.instruction import Instruction, Operand
+from llvm2amd.isa.registers import SCC, Reg, reg
+from llvm2amd.isa.tables import Isa
+from llvm2amd.passes.manager import Context
+
+_WIDER = {"s_mov_b32": "s_mov_b64", "v_mov_b32": "v_mov_b64"}
+
+
+def tidy(code: Code, context: Context) -> None:
+    isa = context.isa
+    for block in code.blocks:
+        out: list[Instruction] = []
+        in_scc: Instruction | None = None
+        for inst in block.insts:
+            if inst.note is SCC_ONLY:
+                if in_scc and (in_scc.op, in_scc.srcs) == (inst.op, inst.srcs):
+                    continue
+                in_scc = None if _changes(inst, inst) else inst
+            elif in_scc and (SCC in inst.op.writes or inst.op.unit == "branch" or _changes(inst, in_scc)):
+                in_scc = None
+            if inst.op.name in _WIDER and out and (joined := _join_moves(out[-1], inst, isa)):
+                out[-1] = joined
+            elif inst.note is not SOLE_USE or not _narrow_directly(out, inst, isa):
+                out.append(inst)
+        block.insts = out
+
+
+def _changes(inst: Instruction, reader: Instruction) -> bool:
+    written = (*inst.defs, *(each for each in inst.op.writes if each is not SCC))
+    return any(type(src) is Reg and src.mask & each.mask for src in reader.srcs for each in written)
+
+
+def _pair(low: Operand, high: Operand, isa: Isa) -> Operand:
+    if isinstance(low, Reg) and isinstance(high, Reg):
+        return reg(low.index, 2) if not low.index & 1 and high.index == low.index + 1 else None
+    if isinstance(low, int) and isinstance(high, int) and is_inline(isa, "b64", high << 32 | low):
+        return high << 32 | low
+    return None
+
+
+def _join_moves(a: Instruction, b: Instruction, isa: Isa) -> Instruction | None:
+    if a.op is not b.op or a.mods or b.mods or _WIDER[a.op.name] not in isa:
+        return None
+    if a.defs[0].index > b.defs[0].index:
+        a, b = b, a
+    destination, source = _pair(a.defs[0], b.defs[0], isa), _pair(a.srcs[0], b.srcs[0], isa)
+    if not isinstance(destination, Reg) or source is None:
+        return None
+    return Instruction(isa[_WIDER[a.op.name]], [destination], [source], origin=a.origin)
+
+
+def _narrow_directly(out: list[Instruction], narrow: Instruction, isa: Isa) -> bool:
+    mask = narrow.srcs[1]
+    for position in reversed(range(len(out))):
+        compare = out[position]
+        if isinstance(mask, Reg) and any(each.mask & mask.mask for each in compare.defs):
+            name = compare.op.name.replace("v_cmp_", "v_cmpx_")
+            later = out[position + 1 :]
+            # Where it writes an SGPR as well, it also makes memory instructions wait for EXEC.
+            if name == compare.op.name or isa[name].defs:
+                return False
+            if any(_changes(inst, compare) or _changes(compare, inst) for inst in later):
+                return False
+            del out[position]
+            out.append(Instruction(isa[name], [], compare.srcs, compare.mods, compare.origin))
+            return True
+    return False

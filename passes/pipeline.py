@@ -1,0 +1,51 @@
+"""The whole code generator: LLVM's text in, a `Program` out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from llvm2amd.codeobject.program import Program
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.reader import read_module
+from llvm2amd.isa.tables import load_isa
+from llvm2amd.options import Options
+from llvm2amd.passes.analysis.callgraph import compile_order
+from llvm2amd.passes.generic.passes import PASSES as GENERIC
+from llvm2amd.passes.lower.passes import PASSES as LOWER
+from llvm2amd.passes.machine.passes import PASSES as MACHINE
+from llvm2amd.passes.manager import Context, Observer, Pass, PassManager, order_passes
+from llvm2amd.passes.optimize.passes import PASSES as OPTIMIZE
+from llvm2amd.passes.physical.passes import PASSES as PHYSICAL
+from llvm2amd.passes.program import build_program
+from llvm2amd.target.processors import Target
+
+PASSES = (*GENERIC, *LOWER, *OPTIMIZE, *MACHINE, *PHYSICAL)
+
+
+def list_passes() -> list[tuple[str, str, str]]:
+    """The name, stage and summary of each pass, in running order."""
+    from inspect import getmodule, unwrap
+
+    def summary(each: Pass) -> str:
+        return (getattr(getmodule(unwrap(each.run)), "__doc__", None) or "").partition("\n")[0]
+
+    return [(each.name, each.stage, summary(each)) for each in order_passes(PASSES)]
+
+
+def run_passes(text: str, target: Target, options: Options, observers: Sequence[Observer] = ()) -> Context:
+    passes = list(PASSES)
+    for extra in options.passes:
+        if not isinstance(extra, Pass):
+            raise CompileError(f"passes must hold Pass objects, not {type(extra).__name__}")
+        passes.append(extra)
+    if options.print_after or options.verify_each:
+        from llvm2amd.passes.observers import debugging_observers
+
+        observers = [*observers, *debugging_observers(options, passes)]
+    context = Context(read_module(text), target, load_isa(target.isa), options)
+    PassManager(passes, context, observers).run(compile_order)
+    return context
+
+
+def generate(text: str, target: Target, options: Options) -> Program:
+    return build_program(run_passes(text, target, options))

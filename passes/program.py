@@ -1,0 +1,120 @@
+"""Gather the compiled functions and the module's variables into a `Program`."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from llvm2amd.codeobject.program import (
+    KEEP_DENORMAL_INPUTS,
+    KEEP_DENORMAL_RESULTS,
+    FunctionCode,
+    KernelSpec,
+    Program,
+    Variable,
+)
+from llvm2amd.ir.core import Function
+from llvm2amd.ir.physical import Code
+from llvm2amd.ir.types import LDS
+from llvm2amd.isa.encoder import encode
+from llvm2amd.isa.fields import waitcnt
+from llvm2amd.isa.instruction import Instruction
+from llvm2amd.isa.registers import sgpr
+from llvm2amd.isa.tables import Isa
+from llvm2amd.passes.analysis.callgraph import reachable
+from llvm2amd.passes.machine.resources import kernel_inputs, stack_use
+from llvm2amd.passes.manager import Context
+from llvm2amd.target import abi
+
+_PRELOAD_HEADER_BYTES = 256
+_FLUSHING = ("preserve-sign", "positive-zero")
+
+
+def build_program(context: Context) -> Program:
+    module = context.module
+    functions = [_function(each, context) for each in module.functions.values() if each.name in context.code]
+    variables = [
+        Variable(each.name, each.size, each.align, each.data, each.constant, each.exported, each.pointers)
+        for each in module.globals.values()
+        if each.defined and each.space != LDS
+    ]
+    return Program(context.target, module.version, functions, variables, module.printf_formats)
+
+
+def _function(function: Function, context: Context) -> FunctionCode:
+    code = context.code[function.name]
+    spec = _kernel_spec(function, context) if function.kernel else None
+    header = _preload_header(spec, context) if spec else []
+    prefix = b"".join(encode(context.isa, inst) for inst in header)
+    fixups = [(len(prefix) + offset, symbol) for offset, symbol in code.fixups]
+    assembly = partial(_assembly, header, code, context.isa)
+    return FunctionCode(function.name, prefix + code.binary, fixups, function.exported, spec, assembly)
+
+
+def _assembly(header: list[Instruction], code: Code, isa: Isa) -> list[str]:
+    from llvm2amd.ir.physical_text import format_code
+    from llvm2amd.isa.printer import format_instruction
+
+    return [f"\t{format_instruction(isa, inst)}" for inst in header] + format_code(code, isa)
+
+
+def _preload_header(spec: KernelSpec, context: Context) -> list[Instruction]:
+    """Firmware that preloads arguments starts 256 bytes in. Older firmware runs this, which loads them."""
+    target, isa = context.target, context.isa
+    if not spec.preload_dwords or not target.has("preload_header"):
+        return []
+    registers = abi.initial_registers(target, spec.inputs, False, spec.preload_dwords)
+    header = [
+        Instruction(isa["s_load_b32"], [sgpr(unit)], [registers["kernarg_ptr"], None], {"offset": 4 * number})
+        for number, unit in enumerate(registers["preload"].units)
+    ]
+    header.append(Instruction(isa["s_waitcnt"], [], [waitcnt(isa).pack(lgkmcnt=0)]))
+    padding = (_PRELOAD_HEADER_BYTES - sum(len(encode(isa, inst)) for inst in header)) // 4 - 1
+    return [
+        *header,
+        Instruction(isa["s_branch"], [], [padding]),
+        *[Instruction(isa["s_nop"], [], [0])] * padding,
+    ]
+
+
+def _denormal_mode(attribute: str) -> int:
+    results, _, inputs = attribute.partition(",")
+    keeps_inputs = (inputs or results) not in _FLUSHING
+    return KEEP_DENORMAL_INPUTS * keeps_inputs | KEEP_DENORMAL_RESULTS * (results not in _FLUSHING)
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(part) for part in text.split(",") if part.strip().isdecimal()]
+
+
+def _kernel_spec(kernel: Function, context: Context) -> KernelSpec:
+    attrs, layout, own = kernel.attrs, context.kernel_layouts[kernel.name], context.code[kernel.name]
+    codes = [own, *(context.code[callee.name] for callee in reachable(kernel, context.module))]
+    scratch_bytes, dynamic_stack = stack_use(kernel, context)
+    denormals = attrs.get("denormal-fp-math", "ieee")
+    smallest = _numbers(attrs.get("amdgpu-flat-work-group-size", ""))[:1] or [1]
+    language_version = tuple(_numbers(attrs.get("opencl-version", "")))
+    return KernelSpec(
+        args=layout.args,
+        kernarg_size=layout.size,
+        kernarg_align=layout.align,
+        inputs=kernel_inputs(kernel, context.target),
+        vgprs=max(code.vgprs for code in codes),
+        agprs=max(code.agprs for code in codes),
+        sgprs=max(code.sgprs for code in codes),
+        lds_bytes=kernel.lds_bytes,
+        scratch_bytes=scratch_bytes,
+        dynamic_stack=dynamic_stack,
+        max_workgroup_size=kernel.max_workgroup_size,
+        min_workgroup_size=min(max(smallest[0], 1), kernel.max_workgroup_size),
+        required_workgroup_size=kernel.required_workgroup_size,
+        uniform_workgroup_size=attrs.get("uniform-work-group-size") == "true",
+        denorm_mode_32=_denormal_mode(attrs.get("denormal-fp-math-f32", denormals)),
+        denorm_mode_16_64=_denormal_mode(denormals),
+        ieee=attrs.get("amdgpu-ieee") != "false",
+        dx10_clamp=attrs.get("amdgpu-dx10-clamp") != "false",
+        preload_dwords=layout.preload_dwords,
+        sgpr_spills=own.spilled_sgprs,
+        vgpr_spills=own.spilled_vgprs,
+        language="OpenCL C" if language_version else None,
+        language_version=language_version or None,
+    )

@@ -69,6 +69,7 @@ class KnownBits:
     def __init__(self, function: Function) -> None:
         self._facts: dict[Value, Facts] = {}
         self._depth = 0
+        self.same_as: dict[Value, Value] = {}  # for opcodes that mean nothing here, what they replaced
         # Only their attributes speak for these: following their arguments would go round in circles.
         self._loop_phis = {
             phi
@@ -83,14 +84,15 @@ class KnownBits:
         if facts is not None:
             return facts
         width = value.type.bits
-        transfer = _TRANSFERS.get(value.op)
+        source = self.same_as.get(value, value)
+        transfer = _TRANSFERS.get(source.op)
         if transfer is None or value in self._loop_phis:
             facts = unknown(width)
         elif self._depth > _MAX_DEPTH and value.args:
             return unknown(width)
         else:
             self._depth += 1
-            facts = _settle(*transfer(value, self), width)
+            facts = _settle(*transfer(source, self), width)
             self._depth -= 1
         if value.attrs:
             facts = _with_attributes(value, facts)
@@ -99,10 +101,6 @@ class KnownBits:
 
     def add_loop_phi(self, phi: Value) -> None:
         self._loop_phis.add(phi)
-
-    def inherit(self, value: Value, original: Value) -> None:
-        """Say of a new value, whose operation means nothing here, what holds of the one it replaces."""
-        self._facts[value] = self.of(original)
 
     def forget(self, value: Value) -> None:
         """Drop whatever was concluded from this value."""

@@ -16,7 +16,7 @@ from llvm2amd.ir.core import INBOUNDS, Block, Function, Value, const, signed
 from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I32, LDS, PRIVATE
 from llvm2amd.passes.analysis.dominators import dominators
 from llvm2amd.passes.analysis.known_bits import INT32_MAX, KnownBits
-from llvm2amd.passes.analysis.loops import Loop, loops
+from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.dead_code import sweep
 from llvm2amd.passes.optimize.linear import Policy, Sum, Terms, diverges, terms_range
@@ -31,7 +31,7 @@ _MAX_INDEX = INT32_MAX  # some processors read the index as signed
 _SCALAR_ALIGNMENT = 4  # a scalar load ignores the lowest bits of base, index and offset one by one
 # What the builder may come to make again, and so should find.
 _REUSABLE = frozenset(
-    {"collect", "extract", "ashr.i32", "lshr.i32", "and.i32"}
+    {"collect", "ashr.i32", "lshr.i32", "and.i32"}
     | {f"{name}.i{width}" for name in ("add", "sub", "mul", "shl") for width in (32, 64)}
 )
 
@@ -63,7 +63,7 @@ def optimize_addresses(function: Function, context: Context) -> bool:
     for members in by_view.values():
         _widen_indices(members, builder.promised, context)
     builder.families = {next(iter(family.offsets)): family for family in families}
-    builder.run()
+    builder.run(only=_REUSABLE.union(ACCESSES))
     sweep(function)
     return True
 
@@ -197,7 +197,11 @@ def _windows(offsets: list[int], least: int, greatest: int) -> dict[int, int]:
 
 
 class _AccessRewriter(SumBuilder):
-    families: dict[Value, Family]  # by first member
+    def __init__(self, function: Function, context: Context, nest: LoopNest) -> None:
+        super().__init__(function, context, nest)
+        self.families: dict[Value, Family] = {}  # by first member
+        # For each access: base, index, the most that may be added to the index, shift, offset.
+        self._places: dict[Value, tuple[Value, Value, int, int, int]] = {}
 
     def visit(self, value: Value) -> Value:
         if value.op in _REUSABLE:
@@ -207,11 +211,6 @@ class _AccessRewriter(SumBuilder):
         if value in self._places:
             self._address(value, *self._places[value])
         return self.append(value)
-
-    def run(self) -> None:
-        # For each access: base, index, the most that may be added to the index, shift, offset.
-        self._places: dict[Value, tuple[Value, Value, int, int, int]] = {}
-        super().run()
 
     def _compute(self, family: Family) -> None:
         type, width = family.address.type, family.address.type.bits

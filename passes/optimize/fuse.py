@@ -13,18 +13,12 @@ from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.fusions import floats, integers, multiplies, packed
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
-from llvm2amd.passes.optimize.rules import arithmetic, demanded, wide
+from llvm2amd.passes.optimize.rules import wide
 
-# Merged accesses leave tuples to take apart and narrow values to pack.
-_TIDYING = (
-    Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
-    + Rules({"ubfe.i32": [arithmetic.unsigned_field], "sbfe.i32": [arithmetic.signed_field]})
-    + Rules({op: [arithmetic.shift_by_constant] for op in ("lshr.i32", "ashr.i32")})
-    + Rules({"add.i32": [arithmetic.add_constant], "mul.i32": [arithmetic.multiply_by_constant]})
-    + demanded.RULES
-)
-RULES = _TIDYING + multiplies.RULES + integers.RULES + floats.RULES + packed.RULES
+RULES = multiplies.RULES + integers.RULES + floats.RULES + packed.RULES
+# What the fusions build may need taking apart.
+_TIDYING = Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
 
 
 def fuse(function: Function, context: Context) -> None:
-    Rewriter(function, context, RULES, context.analysis(loops, function)).run()
+    Rewriter(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)

@@ -17,10 +17,15 @@ from llvm2amd.ir.low_ops import SIGNATURES, is_pure, is_removable
 from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.types import FLAT, LDS, PRIVATE
 from llvm2amd.passes.analysis.known_bits import KnownBits
+from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.addresses import ACCESSES, offset_kind
+from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.rewriter import Rewriter
+from llvm2amd.passes.optimize.rules import arithmetic, demanded
 from llvm2amd.passes.optimize.splice import Splicer, access_of
 
+_TIDYING = arithmetic.RULES + demanded.RULES  # most users of a narrow value can take it where it lies
 _MAX_OPEN_RUNS = 32
 _VECTOR_SIZES = (16, 12, 8, 4)
 _SCALAR_SIZES = (64, 32, 16, 8, 4)
@@ -43,7 +48,11 @@ def merge_accesses(function: Function, context: Context) -> bool:
         for run in _runs(block):
             if len(run.members) > 1:
                 _merge_run(run.members, splicer, known)
-    return splicer.apply(function)
+    changed = splicer.apply(function)
+    if splicer.has_fields:
+        Rewriter(function, context, _TIDYING, context.analysis(loops, function)).run(only=_TIDYING)
+        sweep(function)
+    return changed
 
 
 def _bytes(value: Value) -> range:

@@ -7,9 +7,8 @@ during the walk: a rule may ask it whether a rewrite pays, never whether it is r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Block, Function, Value, const
@@ -52,19 +51,6 @@ def constant_operand(value: Value, op: str) -> int | None:
     return value.args[1].imm if value.op == op and value.args[1].op == "const" else None
 
 
-def _key(value: Value) -> Hashable | None:
-    """What equal values have in common, or None for a value that equals no other."""
-    op, args = value.op, value.args
-    if op in SIGNATURES:
-        if op in COMMUTATIVE and id(args[0]) > id(args[1]):
-            return op, args[1], args[0]
-        return op, *args
-    if op == "load":
-        access = value.access
-        return (access, value.imm, *args) if access and access.invariant and access.simple else None
-    return (op, value.imm, value.name, value.type, *args) if is_pure(op) else None
-
-
 class Rewriter:
     """Given the loop nest, it never makes a value of a loop live beyond that loop."""
 
@@ -84,28 +70,41 @@ class Rewriter:
         self._waiting = [block.insts for block in function.blocks]
         self._depth = 0
 
-    def run(self) -> None:
-        replaced = self._replaced
-        untouched = replaced.keys().isdisjoint
+    def run(self, only: Container[str] | None = None) -> None:
+        """Visit every value, or `only` those with certain operations."""
+        replaced, home, visit = self._replaced, self.home, self.visit
         for block in self.function.blocks:
             self.block = block
-            values = chain(block.phis, self._waiting[block.index])
+            phis, waiting = block.phis, self._waiting[block.index]
             block.phis, block.insts = [], []
-            for value in values:
-                if not untouched(value.args):
-                    value.args = [replaced.get(arg, arg) for arg in value.args]
-                self.origin = value.origin
-                result = self.visit(value)
-                if result is not value:
-                    replaced[value] = result
-                    if result.op.startswith("v_") and result not in self._unfused:
-                        self._unfused[result] = value
-                        self.home[value] = block
-                    result.uses += value.uses - (result in value.args)
+            for values, kept in ((phis, block.phis), (waiting, block.insts)):
+                for value in values:
+                    for arg in value.args:
+                        if arg in replaced:
+                            value.args = [replaced.get(arg, arg) for arg in value.args]
+                            break
+                    if only is not None and value.op not in only:
+                        kept.append(value)
+                        home[value] = block
+                        continue
+                    self.origin = value.origin
+                    result = visit(value)
+                    if result is not value:
+                        self.replace(value, result)
             block.term.args = [replaced.get(arg, arg) for arg in block.term.args]
         for block in self.function.blocks:
             for phi in block.phis:
                 phi.args = [replaced.get(arg, arg) for arg in phi.args]
+
+    def replace(self, value: Value, result: Value) -> None:
+        self._replaced[value] = result
+        if self.known.same_as.pop(result, None):
+            self.known.forget(result)  # it now stands for two values, whose flags may differ
+        elif result.op.startswith("v_") and not result.uses:
+            self._unfused[result] = value
+            self.known.same_as[result] = value
+            self.home[value] = self.block
+        result.uses += value.uses - (result in value.args)
 
     def rewrite(self, value: Value) -> Value:
         op, args = value.op, value.args
@@ -114,10 +113,9 @@ class Rewriter:
                 return const(value.type, FOLDERS[op](*[arg.imm for arg in args]))
             if op in COMMUTATIVE:
                 value.args = args[::-1]
-        rules = self.rules.get(op)
-        if rules and self._depth < _MAX_DEPTH:
+        if op in self.rules and self._depth < _MAX_DEPTH:
             self._depth += 1
-            for rule in rules:
+            for rule in self.rules[op]:
                 result = rule(value, self)
                 if result is not None:
                     self._depth -= 1
@@ -125,22 +123,31 @@ class Rewriter:
             self._depth -= 1
         return self.place(value)
 
-    def visit(self, value: Value) -> Value:
-        """What `run` does with each value that the function already has."""
-        return self.rewrite(value)
+    visit = rewrite  # what `run` does with each value that the function already has
 
     def place(self, value: Value) -> Value:
         """Append the value to the current block, unless an equal one is at hand."""
-        key = _key(value)
-        if key is not None:
-            found = self._numbered.get(key)
-            if found is not None and found.attrs == value.attrs and self.available(found):
+        op, args, access = value.op, value.args, value.access
+        key: Hashable
+        if op in SIGNATURES:
+            key = (op, args[1], args[0]) if op in COMMUTATIVE and id(args[0]) > id(args[1]) else (op, *args)
+        elif is_pure(op):
+            key = op, value.imm, value.name, *args
+        elif op == "load" and access and access.invariant and access.simple:
+            key = access, value.imm, *args
+        else:
+            return self.append(value)
+        found = self._numbered.setdefault(key, value)
+        if found is not value:
+            if found.attrs == value.attrs and found.type is value.type and self.available(found):
                 if found.flags & ~value.flags:
                     found.flags &= value.flags
                     self.known.forget(found)
                 return found
             self._numbered[key] = value
-        return self.append(value)
+        self.block.insts.append(value)
+        self.home[value] = self.block
+        return value
 
     def append(self, value: Value) -> Value:
         block = self.block

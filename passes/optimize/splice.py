@@ -24,6 +24,7 @@ class Splicer:
         self._replaced: dict[Value, Value] = {}
         self._made: list[Value] = []
         self._origin = ""
+        self.has_fields = False  # has it packed or unpacked anything narrower than a dword?
 
     def note_order(self, accesses: list[Value]) -> None:
         self._order.update((value, position) for position, value in enumerate(accesses))
@@ -77,6 +78,8 @@ class Splicer:
         return value
 
     def _dword(self, whole: Value, index: int) -> Value:
+        if whole.op == "collect":
+            return whole.args[index]
         return whole if whole.type is I32 else self._emit("extract", I32, [whole], index)
 
     def _piece(self, wide: Value, part: Value, position: int) -> Value:
@@ -85,12 +88,19 @@ class Splicer:
             return wide
         words = [self._dword(wide, position // 4 + index) for index in range(max(access.size // 4, 1))]
         if access.size < 4:
-            field = [words[0], i32(position % 4 * 8), i32(access.size * 8)]
-            piece = self._emit("sbfe.i32" if access.signed else "ubfe.i32", I32, field)
+            piece = self._field(words[0], position % 4 * 8, access.size * 8, access.signed)
         else:
             piece = words[0] if len(words) == 1 else self._emit("collect", part.type, words)
         piece.attrs, piece.uses = part.attrs, part.uses
         return piece
+
+    def _field(self, word: Value, offset: int, width: int, signed: bool) -> Value:
+        self.has_fields = True
+        if offset + width == 32:
+            return self._emit("ashr.i32" if signed else "lshr.i32", I32, [word, i32(offset)])
+        if offset or signed:
+            return self._emit("sbfe.i32" if signed else "ubfe.i32", I32, [word, i32(offset), i32(width)])
+        return self._emit("and.i32", I32, [word, i32((1 << width) - 1)])
 
     def _data(self, placed: Placed, size: int) -> Value:
         bytes_, halves, words = {}, {}, {}
@@ -108,6 +118,7 @@ class Splicer:
             halves[position] = self._emit("or.i32", I32, [high, low])
         for position in (each for each in halves if each % 4 == 0):
             words[position] = self._emit("pack.i16", I32, [halves[position], halves[position + 2]])
+        self.has_fields |= bool(halves)
         ordered = [words[position] for position in range(0, size, 4)]
         return ordered[0] if size == 4 else self._emit("collect", dwords(size // 4), ordered)
 
@@ -116,5 +127,14 @@ class Splicer:
         for block in function.blocks:
             if not instead.keys().isdisjoint(block.insts):
                 block.insts = [each for value in block.insts for each in instead.get(value, (value,))]
-        function.substitute(self._replaced)
+        replaced = self._replaced
+        if any(piece.op == "collect" for piece in replaced.values()):
+            for value in [
+                value for block in function.blocks for value in block.insts if value.op == "extract"
+            ]:
+                piece = replaced.get(value.args[0])
+                if piece and piece.op == "collect":
+                    replaced[value] = piece.args[value.imm]
+                    piece.args[value.imm].uses += value.uses - 1
+        function.substitute(replaced)
         return bool(instead)

@@ -88,7 +88,7 @@ class Generator:
     def idiom(self):
         """Shapes that chance alone seldom makes."""
         x, y, z = (self.pick(I32, 0) for _ in range(3))
-        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(7), self.rng.choice("su")
+        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(8), self.rng.choice("su")
         by = const(I32, amount)
         if kind == 0:
             self.op("or.i32", self.op("shl.i32", x, const(I32, 32 - amount)), self.op("lshr.i32", y, by))
@@ -106,6 +106,8 @@ class Generator:
             self.op(
                 self.rng.choice(("lshr.i64", "ashr.i64")), self.emit("collect", I64, const(I32, 0), x), by
             )
+        elif kind == 6:
+            self.op("sub.i32", x, self.op("mul.i32", self.op("lshr.i32", y, by), by))
         else:
             self.emit("freeze", I32, x)
         self.output(self.pool[-1])

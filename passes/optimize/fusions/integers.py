@@ -92,7 +92,6 @@ def three_operands(value: Value, b: Rewriter) -> Value | None:
         if name and same_loop(inner, b) and (inner.uses <= 1 or inner.op == "shl.i32"):
             result = fused(name, value, [*inner.args, other], b)
             if result:
-                b.known.inherit(result, value)
                 return result
     return None
 
@@ -124,17 +123,21 @@ def _truth_table(value: Value, columns: dict[Value, int]) -> int:
 
 
 def any_logic(value: Value, b: Rewriter) -> Value | None:
-    if not value.divergent or not any(arg.op in _LOGIC for arg in value.args):
+    x, y = value.args
+    if not value.divergent or not (x.op in _LOGIC or y.op in _LOGIC):
+        return None
+    # However it is written, a select of bits has an `and` next to its root.
+    if "v_bitop3_b32" not in b.context.isa and "and.i32" not in (x.op, y.op):
         return None
     inside, inputs = _logic_tree(value, b)
     if len(inside) == 1 or not inputs:
         return None
     inputs += inputs[:1] * (3 - len(inputs))
-    for order in _ORDERS:
+    table = _truth_table(value, dict(zip(inputs, _TRUTH_COLUMNS, strict=True)))
+    for order in _ORDERS if table.bit_count() == _BIT_SELECT.bit_count() else ():
         ordered = [inputs[position] for position in order]
         if _truth_table(value, dict(zip(ordered, _TRUTH_COLUMNS, strict=True))) == _BIT_SELECT:
             return fused("v_bfi_b32", value, ordered, b)
-    table = _truth_table(value, dict(zip(inputs, _TRUTH_COLUMNS, strict=True)))
     return fused("v_bitop3_b32", value, inputs, b, {"bitop3": table})
 
 

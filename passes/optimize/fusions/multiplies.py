@@ -26,6 +26,16 @@ def multiply_24(value: Value, b: Rewriter) -> Value | None:
     )
 
 
+@RULES.on("sub.i32")
+def subtract_multiple(value: Value, b: Rewriter) -> Value | None:
+    """What is left of a division by a constant."""
+    x, product = value.args
+    factor = constant_operand(product, "umul24.i32") or constant_operand(product, "smul24.i32")
+    if factor and factor < 1 << 23 and absorbs(product, b) and b.known.fits_signed(product.args[0], 24):
+        return fused("v_mad_i32_i24", value, [product.args[0], i32(-factor), x], b)
+    return None
+
+
 @RULES.on("mul.i64")
 def multiply_halves(value: Value, b: Rewriter) -> Value | None:
     x, y = value.args

@@ -40,6 +40,8 @@ def _implicit(op: Opcode) -> tuple[int, int, tuple[int, ...]]:
         return reads | reachable, writes | reachable, ()
     if op.name.startswith(_SWAPS):
         return reads, writes, (0, 1)
+    if op.form.endswith(("dpp", "dpp8", "sdwa")) and op.defs and "v" in op.defs[0].accepts:
+        return reads, writes, (0,)  # some lanes or bytes may keep their old value
     return reads, writes, tuple(index for index, part in enumerate(op.halves or (op,)) if part.tied)
 
 

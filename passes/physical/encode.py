@@ -66,10 +66,7 @@ def _encode_body(insts: list[Instruction], isa: Isa) -> tuple[bytearray, list[tu
     fixups = []
     program_counter = None  # what the last s_getpc_b64 gave
     for inst in insts:
-        try:
-            body += encode(isa, inst)
-        except EncodingError as error:
-            raise EncodingError(f"{inst.op} {inst.defs} {inst.srcs} ({inst.origin}): {error}") from None
+        body += encode(isa, inst)
         if inst.op.unit != "salu":
             continue
         if inst.op.name == "s_getpc_b64":

@@ -175,7 +175,7 @@ def _coexecution_slots(inst: Instruction) -> int:
     """How many VALU instructions can run beside an XDL WMMA."""
     name = inst.op.name
     wide = "f8f6f4" in name and _has_wide_elements(inst, "matrix_a_fmt", "matrix_b_fmt")
-    slow = wide or "_iu" in name or "32x16x128" in name
+    slow = wide or "_iu" in name
     return (8 if slow else 4) // (2 if _is_sparse(inst.op) else 1)
 
 

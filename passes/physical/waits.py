@@ -12,9 +12,9 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from llvm2amd.ir.memory import Access
+from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.physical import FENCE, Code
-from llvm2amd.ir.types import CONSTANT, CONSTANT32, LDS
+from llvm2amd.ir.types import GLOBAL, LDS
 from llvm2amd.isa import fields
 from llvm2amd.isa.instruction import Instruction, Opcode
 from llvm2amd.isa.registers import EXEC, NULL
@@ -52,6 +52,7 @@ _MARKED = {
     counters.READS_GLOBAL: "a scalar load of memory that is written here",
 }
 _ANY_COUNT = 64
+_ANY_STORE = Access(GLOBAL)
 
 
 class _Facts(NamedTuple):
@@ -79,7 +80,7 @@ def _facts(op: Opcode, target: Target) -> _Facts:
 
 
 def _may_change(note: object) -> bool:
-    return isinstance(note, Access) and not note.invariant and note.space not in (CONSTANT, CONSTANT32)
+    return isinstance(note, Access) and may_overlap(note, _ANY_STORE)
 
 
 def wait_instructions(counts: dict[str, int], isa: Isa, origin: str) -> list[Instruction]:

@@ -13,18 +13,19 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.physical import FENCE, Code
+from llvm2amd.isa.fields import HWREG, hwreg
 from llvm2amd.isa.instruction import Instruction, Operand
 from llvm2amd.isa.registers import VGPR0, Reg, reg, sgpr, vgpr
 from llvm2amd.passes.physical.alu_waits import ALU_COUNTERS, wait_for_alu
 from llvm2amd.passes.physical.effects import mask_of
+from llvm2amd.passes.physical.vgpr_windows import SET_MODE
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
     from llvm2amd.target.processors import Target
 
-# The fields of a `hwreg` operand: the register, the first bit, and the width less one.
-_HWREG_ID_MASK, _HWREG_OFFSET_SHIFT = 0x3F, 6
 _MODE, _REPLAY_MODE_BIT = 1, 25
+_MODE_WINDOW_BITS = 0xFF << 12
 _UNSYNCHRONISED_HWREGS = (2, 4, 17, 18)  # STATUS, STATE_PRIV, EXCP_FLAG_PRIV, EXCP_FLAG_USER
 _FLAT_SCRATCH_BASE = reg(230, 2)
 _VGPR_BLOCK = 8
@@ -47,7 +48,7 @@ def _extend_program_counter(inst: Instruction, code: Code, context: Context) -> 
 def _hardware_register(inst: Instruction) -> int:
     field = inst.srcs[0]
     assert isinstance(field, int)
-    return field & _HWREG_ID_MASK
+    return HWREG.unpack(field)["id"]
 
 
 def _idle_before_getreg(inst: Instruction, code: Code, context: Context) -> list[Instruction]:
@@ -57,11 +58,15 @@ def _idle_before_getreg(inst: Instruction, code: Code, context: Context) -> list
     return [wait_for_alu(context.isa, ALU_COUNTERS, "s_getreg_b32 of a status register"), inst]
 
 
-def _idle_before_mode_change(inst: Instruction, code: Code, context: Context) -> list[Instruction]:
-    """llc-22: vector instructions still in flight would see the new mode."""
+def _change_mode(inst: Instruction, code: Code, context: Context) -> list[Instruction]:
+    """llc-22: instructions in flight would see the new mode, and any value may select a VGPR window."""
     if _hardware_register(inst) != _MODE:
         return [inst]
-    return [*(Instruction(context.isa["v_nop"], [], [], origin="change of mode") for _ in range(2)), inst]
+    isa, value, origin = context.isa, inst.srcs[1], "change of mode"
+    result = [*(Instruction(isa["v_nop"], [], [], origin=origin) for _ in range(2)), inst]
+    if not isinstance(value, int) or value & _MODE_WINDOW_BITS:
+        result += [Instruction(isa[name], [], [0], origin=origin) for name in ("s_nop", SET_MODE)]
+    return result
 
 
 def _isolate_barrier_arrival(inst: Instruction, code: Code, context: Context) -> list[Instruction]:
@@ -116,7 +121,7 @@ WORKAROUNDS: tuple[tuple[str, str, Rewrite], ...] = (
     ("getpc_zero_extends", "s_getpc_b64", _extend_program_counter),
     ("shift64_high_register_bug", "v_lshlrev_b64 v_lshrrev_b64 v_ashrrev_i64", _move_shift_amount),
     ("hardware_register_hazard", "s_getreg_b32", _idle_before_getreg),
-    ("hardware_register_hazard", "s_setreg_b32 s_setreg_imm32_b32", _idle_before_mode_change),
+    ("hardware_register_hazard", "s_setreg_b32 s_setreg_imm32_b32", _change_mode),
     ("xcnt", "ds_atomic_async_barrier_arrive_b64", _isolate_barrier_arrival),
     ("xcnt", "s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data", _drain_before_prefetch),
     ("xcnt", "s_prefetch_inst s_prefetch_inst_pc_rel", _drain_before_prefetch),
@@ -141,7 +146,7 @@ def apply_workarounds(code: Code, context: Context) -> None:
                     result.append(inst)
             block.insts = result
     if code.kernel and context.target.has("xcnt"):
-        field = _MODE | _REPLAY_MODE_BIT << _HWREG_OFFSET_SHIFT
+        field = hwreg(_MODE, _REPLAY_MODE_BIT, 1)
         reason = "s_wait_xcnt counts on the replay of several groups of memory instructions"
         code.blocks[0].insts.insert(
             0, Instruction(context.isa["s_setreg_imm32_b32"], [], [field, 1], origin=reason)

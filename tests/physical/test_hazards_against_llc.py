@@ -1,0 +1,158 @@
+"""Every ordered pair from a pool of instructions gets at least the separation that llc-22 gives it."""
+
+import re
+from itertools import product
+
+import pytest
+
+from tests.physical.support import context_for, parse, run_passes
+from tests.support.tools import run
+
+MODE = "implicit $mode, implicit $exec"
+EXEC = "implicit $exec"
+
+
+def v(first, count):
+    return "$" + "_".join(f"vgpr{first + each}" for each in range(count))
+
+
+COMMON = [
+    f"$vgpr0 = V_MOV_B32_e32 $vgpr1, {EXEC}",
+    f"$vgpr1 = V_MOV_B32_e32 $vgpr0, {EXEC}",
+    f"$vgpr40 = V_MOV_B32_e32 $sgpr0, {EXEC}",
+    f"$vgpr32 = V_MOV_B32_e32 0, {EXEC}",
+    f"$vgpr0 = V_SQRT_F32_e32 $vgpr1, {MODE}",
+    f"$vgpr1 = V_SQRT_F32_e32 $vgpr0, {MODE}",
+    f"$sgpr0 = V_READFIRSTLANE_B32 $vgpr0, {EXEC}",
+    "$sgpr2 = V_READLANE_B32 $vgpr0, $sgpr0",
+    "$sgpr0 = S_MOV_B32 0",
+    f"GLOBAL_STORE_DWORDX4 {v(50, 2)}, {v(0, 4)}, 0, 0, {EXEC}",
+    f"$vgpr0 = GLOBAL_LOAD_DWORD_SADDR $sgpr0_sgpr1, $vgpr1, 0, 0, {EXEC}",
+    f"$vgpr1 = GLOBAL_LOAD_DWORD {v(50, 2)}, 0, 0, {EXEC}",
+    f"$vgpr1 = V_MOV_B32_dpp $vgpr1, $vgpr0, 1, 15, 15, 0, {EXEC}",
+]
+CDNA = [
+    f"V_CMP_EQ_U32_e32 $vgpr0, $vgpr1, implicit-def $vcc, {EXEC}",
+    f"V_CMPX_EQ_U32_e32 $vgpr0, $vgpr1, implicit-def $vcc, implicit-def $exec, {EXEC}",
+    f"$vgpr0 = V_CNDMASK_B32_e32 $vgpr2, $vgpr3, implicit $vcc, {EXEC}",
+    f"$vgpr0 = V_DIV_FMAS_F32_e64 0, $vgpr1, 0, $vgpr2, 0, $vgpr3, 0, 0, implicit $vcc, {MODE}",
+    f"$vgpr0 = V_DOT4_I32_I8 8, $vgpr2, 8, $vgpr3, 8, $vgpr0, 0, 0, 0, {EXEC}",
+    f"$vgpr0 = V_MOV_B32_sdwa 0, $vgpr2, 0, 5, 0, 6, {EXEC}",
+    f"$vgpr0 = V_PK_ADD_U16 8, $vgpr2, 8, $vgpr3, 0, 0, 0, 0, 0, {EXEC}",
+    f"{v(44, 2)} = V_FMA_F64_e64 0, {v(46, 2)}, 0, {v(46, 2)}, 0, {v(46, 2)}, 0, 0, {MODE}",
+    "$m0 = S_MOV_B32 0",
+    f"S_SENDMSG 1, {EXEC}, implicit $m0",
+    "S_SETREG_B32 $sgpr0, 1, implicit-def $mode, implicit $mode",
+    "$sgpr3 = S_GETREG_B32 1, implicit $mode",
+    "$sgpr0 = S_LOAD_DWORD_IMM $sgpr4_sgpr5, 0, 0",
+    "$sgpr4 = S_LOAD_DWORD_IMM $sgpr6_sgpr7, 0, 0",
+]
+RDNA = [
+    f"V_CMPX_EQ_U32_nosdst_e32 $vgpr0, $vgpr1, implicit-def $exec, {EXEC}",
+    f"$vgpr1 = V_PERMLANE16_B32_e64 0, $vgpr1, 0, $sgpr1, 0, $sgpr0, $vgpr1, 0, {EXEC}",
+]
+
+
+def mfma(name, factor, result, formats="0, 0, 0"):
+    """As a chain, with an overlapping accumulator, with another accumulator, and reading v0 as a factor."""
+    a, b, d = v(60, factor), v(70, factor), v(0, result)
+    overlapping = v(2, result)
+    shapes = [
+        (d, a, d),
+        (v(80, result), a, overlapping),
+        (d, a, v(32, result)),
+        (v(80, result), v(0, factor), "0"),
+    ]
+    return [f"{d} = V_MFMA_{name}_vgprcd_e64 {a}, {b}, {c}, {formats}, {MODE}" for d, a, c in shapes]
+
+
+def wmma(name, factor, result, modifiers):
+    shapes = [(v(0, result), v(32, factor), v(0, result)), (v(80, result), v(0, factor), v(80, result))]
+    operands = "{}" if "FP8" in name else "8, {}"
+    return [
+        f"{d} = V_WMMA_{name} {operands.format(a)}, {operands.format(v(60, factor))}, "
+        f"{'' if 'IU' in name and '64' in name else '8, '}{c}, {modifiers}, {EXEC}"
+        for d, a, c in shapes
+    ]
+
+
+MFMA = [
+    *mfma("F32_4X4X1F32", 1, 4),
+    *mfma("F32_16X16X4F32", 1, 4),
+    *mfma("F32_4X4X4F16", 2, 4),
+    *mfma("F32_16X16X16F16", 2, 4),
+    *mfma("F32_32X32X8F16", 2, 16),
+    *mfma("F32_32X32X2F32", 1, 16),
+    *mfma("F64_4X4X4F64", 2, 2),
+    *mfma("F64_16X16X4F64", 2, 8),
+]
+SPARSE = [
+    f"{v(0, 4)} = V_SMFMAC_F32_16X16X32_F16_e64 {v(60, 2)}, {v(70, 4)}, $vgpr75, 0, 0, {v(0, 4)}, {MODE}",
+    f"{v(80, 4)} = V_SMFMAC_F32_16X16X32_F16_e64 {v(60, 2)}, {v(70, 4)}, $vgpr0, 0, 0, {v(80, 4)}, {MODE}",
+]
+CDNA4 = [
+    *mfma("F32_16X16X32_F16", 4, 4),
+    *mfma("F32_16X16X128_F8F6F4_f8_f8", 8, 4, "0, 0"),
+    *mfma("F32_16X16X128_F8F6F4_f4_f4", 4, 4, "4, 4"),
+    *mfma("F32_32X32X64_F8F6F4_f8_f8", 8, 16, "0, 0"),
+    f"$vgpr0, $vgpr1 = V_PERMLANE16_SWAP_B32_e32 $vgpr0, $vgpr1, {EXEC}",
+]
+POOLS = {
+    "gfx90a": COMMON + CDNA + MFMA,
+    "gfx942": COMMON + CDNA + MFMA + SPARSE,
+    "gfx950": COMMON + CDNA + MFMA + SPARSE + CDNA4,
+    "gfx1100": COMMON + RDNA + wmma("F32_16X16X16_F16_twoaddr_w32", 8, 8, "0, 0"),
+    "gfx1201": COMMON + RDNA + wmma("F32_16X16X16_F16_w32_twoaddr", 4, 8, "0, 0"),
+    "gfx1250": [
+        *COMMON,
+        *RDNA,
+        *wmma("F32_16X16X32_F16_w32_twoaddr", 8, 8, "0, 0, 0, 0"),
+        *wmma("F32_16X16X64_FP8_FP8_w32_twoaddr", 8, 8, "0, 0, 0, 0"),
+        *wmma("I32_16X16X64_IU8_w32_twoaddr", 8, 8, "0, 0, 0, 0"),
+    ],
+}
+POOLS["gfx1251"] = POOLS["gfx1250"]
+HINTS = ("s_delay_alu", "s_clause")
+
+
+def separation(insts):
+    return sum(inst.srcs[0] + 1 if inst.op.name == "s_nop" else 1 for inst in insts[1:-1])
+
+
+def stricter_by_the_manual(first, second):
+    """The pairs on which we part from llc-22; docs/waits-and-hazards.md lists them."""
+    a, b = first.op, second.op
+    return (
+        (a.stores and b.loads)
+        or (a.trans and b.trans)
+        or (a.xdl and b.trans)
+        or (a.matrix and b.matrix and (a.name != b.name or first.mods != second.mods))
+        or ("f64" in a.name and a.matrix and b.unit == "vmem")
+        or (a.name.startswith("v_dot") and b.matrix)
+    )
+
+
+@pytest.mark.parametrize("target", POOLS)
+def test_pairs(target):
+    context = context_for(target)
+    pairs = list(product(POOLS[target], repeat=2))
+    mir = "".join(
+        f"---\nname: f{n}\nbody: |\n  bb.0:\n    {a}\n    {b}\n...\n" for n, (a, b) in enumerate(pairs)
+    )
+    flags = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-x", "mir", "-start-before=post-RA-hazard-rec"]
+    text = run("llc-22", *flags, "-amdgpu-sgpr-hazard-wait=0", input=mir).decode()
+    bodies = re.findall(r"^f\d+:(.*?)^\.Lfunc_end", text, re.S | re.M)
+    assert len(bodies) == len(pairs)
+    problems = []
+    for body in bodies:
+        written = [
+            line for line in re.findall(r"^\t([a-z][^;\n]*)", body, re.M) if not line.startswith(HINTS)
+        ]
+        code = parse("\n".join(written), context)
+        theirs = code.blocks[0].insts
+        first, second = code.blocks[0].insts = [theirs[0], theirs[-1]]
+        ours = run_passes("permute-hazards hazards replay alu-waits", code, context).blocks[0].insts
+        extra = separation(ours) - separation(theirs)
+        if extra < 0 or (extra and not stricter_by_the_manual(first, second)):
+            problems.append(f"{extra:+}: {' | '.join(written)}")
+    assert not problems, "\n".join([f"{len(problems)} differ", *sorted(problems)[:: len(problems) // 12 + 1]])

@@ -1,0 +1,162 @@
+"""Every ordering, scope and address space, against what llc-22's memory legalizer makes of it."""
+
+import re
+from itertools import product
+
+import pytest
+
+from llvm2amd.errors import CompileError
+from llvm2amd.ir.memory import Access
+from llvm2amd.ir.physical import FENCE
+from llvm2amd.ir.types import FLAT, GLOBAL, LDS
+from llvm2amd.isa import fields
+from llvm2amd.passes.physical.counters import counter_names
+from tests.physical.support import check, context_for, parse, run_passes
+from tests.support.tools import run
+
+TARGETS = [
+    *("gfx90a", "gfx942", "gfx1030", "gfx1030 +cumode", "gfx1100", "gfx1100 +cumode"),
+    *("gfx1201", "gfx1201 +cumode", "gfx1250"),
+]
+LEVELS = ("singlethread", "wavefront", "workgroup", "cluster", "agent", "")
+SCOPES = [*LEVELS, *(f"{level}-one-as".lstrip("-") for level in LEVELS)]
+ORDERINGS = {
+    "load": ("monotonic", "acquire", "seq_cst"),
+    "store": ("monotonic", "release", "seq_cst"),
+    "update": ("monotonic", "acquire", "release", "acq_rel", "seq_cst"),
+    "exchange": ("monotonic", "acquire", "release", "acq_rel", "seq_cst"),
+    "fence": ("acquire", "release", "acq_rel", "seq_cst"),
+}
+OURS = {
+    FLAT: ("flat_load_b32 v0, v[2:3]", "flat_store_b32 v[2:3], v0", "flat_atomic_swap_b32"),
+    GLOBAL: ("global_load_b32 v0, v[2:3], off", "global_store_b32 v[2:3], v0, off", "global_atomic_swap_b32"),
+    LDS: ("ds_load_b32 v0, v2", "ds_store_b32 v2, v0", "ds_storexchg_rtn_b32"),
+}
+POLICY_BITS = {"glc": 1, "sc0": 1, "th": 1, "slc": 2, "nt": 2, "dlc": 4, "scope": 8, "sc1": 16}
+
+
+def situations():
+    for (kind, orderings), space, scope in product(ORDERINGS.items(), OURS, SCOPES):
+        yield from ((kind, Access(space, 4, 4, ordering, scope)) for ordering in orderings)
+    for kind, space, volatile, nontemporal in product(("load", "store"), OURS, (False, True), (False, True)):
+        yield kind, Access(space, 4, 4, volatile=volatile, nontemporal=nontemporal)
+
+
+def function(index, kind, access):
+    pointer = f"ptr addrspace({access.space}) %p"
+    order = f'syncscope("{access.scope}") {access.ordering}' if access.ordering else ""
+    how = "atomic" if order else "volatile" if access.volatile else ""
+    ending = f"{order}, align 4" + (", !nontemporal !0" if access.nontemporal else "")
+    body = {
+        "load": f"%r = load {how} i32, {pointer} {ending}",
+        "store": f"store {how} i32 %v, {pointer} {ending}",
+        "update": f"atomicrmw xchg {pointer}, i32 %v {order}",
+        "exchange": f"%r = atomicrmw xchg {pointer}, i32 %v {order}",
+        "fence": f"fence {order}" + {FLAT: "", GLOBAL: ", !mmra !1", LDS: ", !mmra !2"}[access.space],
+    }[kind]
+    result = "%r" if "%r" in body else "%v"
+    return f"define i32 @f{index}({pointer}, i32 %v) {{\n{body}\nret i32 {result}\n}}\n"
+
+
+def merged(steps):
+    """Neighbouring waits as one set of counters."""
+    result = []
+    for step in filter(None, steps):
+        if isinstance(step, set) and result and isinstance(result[-1], set):
+            result[-1] |= step
+        else:
+            result.append(step)
+    return result
+
+
+def their_step(line, context):
+    if wait := re.search(r"S_WAITCNT_soft (\d+)", line):
+        return {name[:-3] for name in fields.waitcnt(context.isa).active(int(wait[1]))}
+    if wait := re.search(r"S_WAIT(?:CNT)?_(LOAD|STORE|DS|KM|X|VS)CNT", line):
+        return {wait[1].lower()}
+    if cache := re.search(r"((?:BUFFER|GLOBAL)_(?:INV|WB|GL)\w*) ?(\d*)", line):
+        has_bits = context.target.generation == 12 or context.target.has("scope_cache_bits")
+        return cache[1].lower(), int(cache[2]) if has_bits else 0
+    if access := re.search(r"\b(GLOBAL|FLAT|DS)_\w+ .*?(\d+), implicit", line):
+        return "access", int(access[2])
+    return None
+
+
+def our_steps(kind, access, context):
+    load, store, swap = OURS[access.space]
+    text = {"load": load, "fence": "fence"}.get(kind, store)
+    code = parse(text, context)
+    (inst,) = code.blocks[0].insts
+    if kind in ("update", "exchange"):
+        inst.op = context.isa[swap]
+        inst.defs = [inst.srcs[1]] if kind == "exchange" or access.space == LDS else []
+    inst.note = access
+    roles = counter_names(context.target) | {"addresses": "x"}
+    for each in run_passes("memory-model", code, context).blocks[0].insts:
+        if each.op is FENCE:
+            yield {roles[what] for what in each.mods if what in roles}
+        else:
+            bits = sum(POLICY_BITS[name] * value for name, value in each.mods.items())
+            yield "access" if each is inst else each.op.name, bits
+
+
+def without_waits_before_invalidates(steps, loads):
+    """llc-22 adds this wait in a later pass."""
+    result = []
+    for step in steps:
+        if not isinstance(step, set) and step[0] in (
+            "buffer_wbinvl1_vol",
+            "buffer_gl0_inv",
+            "buffer_gl1_inv",
+        ):
+            result = (
+                [*result[:-1], result[-1] - {loads}] if result and isinstance(result[-1], set) else result
+            )
+        result.append(step)
+    return [step for step in result if step]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_sequences_match_llc(target):
+    context = context_for(target)
+    cases = list(situations())
+    module = "".join(function(index, *each) for index, each in enumerate(cases))
+    module += '!0 = !{i32 1}\n!1 = !{!"amdgpu-synchronize-as", !"global"}\n!2 = !{!"amdgpu-synchronize-as", !"local"}'
+    flags = [f"-mcpu={context.target.name}", f"-mattr={context.target.llvm_features}", "-O1"]
+    mir = run("llc-22", "-mtriple=amdgcn-amd-amdhsa", *flags, "-stop-after=si-memory-legalizer", input=module)
+    bodies = re.findall(r"^body:(.*?)^\.\.\.", mir.decode(), re.S | re.M)
+    loads = counter_names(context.target)["loads"]
+    differences = []
+    for (kind, access), body in zip(cases, bodies, strict=True):
+        theirs = merged(their_step(line, context) for line in body.splitlines())
+        ours = merged(our_steps(kind, access, context))
+        if without_waits_before_invalidates(ours, loads) != without_waits_before_invalidates(theirs, loads):
+            differences.append(f"{kind} {access.space} {access.ordering} {access.scope}: {ours} != {theirs}")
+    assert not differences, "\n".join(
+        [f"{len(differences)} differ", *differences[:: len(differences) // 8 + 1]]
+    )
+
+
+def test_a_fence_with_nothing_outstanding_needs_no_wait():
+    given = "fence ; access space=0 ordering=acq_rel scope=workgroup | s_barrier"
+    check("memory-model waits", "gfx942", given, "s_barrier")
+
+
+def test_a_write_back_is_waited_for():
+    given = "fence ; access space=0 ordering=release scope=agent | s_endpgm"
+    check("memory-model waits", "gfx942", given, "buffer_wbl2 sc1 | s_waitcnt vmcnt(0) | s_endpgm")
+
+
+def test_a_release_waits_for_scalar_loads_of_memory_that_may_change():
+    load = "s_load_b32 s2, s[0:1], 0x0 ; access space=1"
+    fence = "fence ; access space=0 ordering=release scope=agent"
+    check("memory-model waits", "gfx1201", f"{load} | {fence}", f"{load} | s_wait_kmcnt 0")
+    check("memory-model waits", "gfx1201", f"{load} invariant=1 | {fence}", load)
+
+
+def test_an_unknown_scope_is_refused():
+    context = context_for("gfx942")
+    with pytest.raises(CompileError, match="scope 'planet'"):
+        run_passes(
+            "memory-model", parse("fence ; access space=0 ordering=release scope=planet", context), context
+        )

@@ -1,6 +1,6 @@
 """Lays the blocks out, lengthens the branches that cannot reach, and encodes the function.
 
-Needs: nothing left to insert, and a free SGPR pair above `code.sgprs`.
+Needs: nothing left to insert, and the `SPARE` pair of SGPRs unused.
 Leaves: `code.binary` and `code.fixups`, and blocks whose text assembles to those bytes.
 
     s_cbranch_scc1 far   =>   s_cbranch_scc0 next;  s_getpc_b64;  s_add_u32;  s_addc_u32;  s_setpc_b64
@@ -11,12 +11,12 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from llvm2amd.errors import CompileError
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.encoder import encode
 from llvm2amd.isa.errors import EncodingError
 from llvm2amd.isa.instruction import Instruction, Label, SymbolRef
 from llvm2amd.isa.registers import sgpr
+from llvm2amd.passes.machine.convention import SPARE
 from llvm2amd.passes.physical.alu_waits import wait_for_alu
 from llvm2amd.passes.physical.branches import OPPOSITE
 from llvm2amd.passes.physical.flow import branch_target
@@ -54,10 +54,7 @@ def encode_function(code: Code, context: Context) -> None:
         elif target:
             binary += _encode_branch(block.insts[-1], starts[target] - len(binary) - WORD, isa)
     if far:
-        pair = sgpr(_spare_sgpr(code), 2)
-        if pair.index + 2 > context.target.max_sgprs:
-            raise CompileError(f"@{code.name} needs a long branch, but has no scalar registers left for one")
-        code.sgprs, code.clobbers = pair.index + 2, code.clobbers | pair.mask
+        code.sgprs, code.clobbers = max(code.sgprs, SPARE.index + SPARE.size), code.clobbers | SPARE.mask
     code.binary = bytes(binary)
 
 
@@ -103,26 +100,21 @@ def _lay_out(
         if not too_far:
             return far, starts
         far.update(too_far)
-        jump = len(_encode_body(_long_jump(code, _ANY_LITERAL, context), context.isa)[0])
+        jump = len(_encode_body(_long_jump(_ANY_LITERAL, context), context.isa)[0])
         for index in too_far:
             sizes[index] += jump - WORD if code.blocks[index].insts[-1].op.name == "s_branch" else jump
 
 
-def _spare_sgpr(code: Code) -> int:
-    return code.sgprs + code.sgprs % 2
-
-
-def _long_jump(code: Code, distance: int, context: Context) -> list[Instruction]:
+def _long_jump(distance: int, context: Context) -> list[Instruction]:
     """Jump `distance` bytes from the first of these instructions. SCC is never live between blocks."""
-    isa, first = context.isa, _spare_sgpr(code)
-    pair, low, high = sgpr(first, 2), sgpr(first), sgpr(first + 1)
+    isa, low, high = context.isa, sgpr(SPARE.index), sgpr(SPARE.index + 1)
     distance -= WORD
 
     def settle() -> list[Instruction]:
         needed = context.target.has("valu_read_sgpr_hazard") or context.target.has("valu_mask_write_hazard")
         return [wait_for_alu(isa, ["sa_sdst"], _REASON)] if needed else []
 
-    get, *extend = read_program_counter(pair, context, _REASON)
+    get, *extend = read_program_counter(SPARE, context, _REASON)
     return [
         get,
         *settle(),
@@ -131,7 +123,7 @@ def _long_jump(code: Code, distance: int, context: Context) -> list[Instruction]
         *(settle() if extend else ()),
         Instruction(isa["s_addc_u32"], [high], [high, distance >> 32 & _WORD_MASK], origin=_REASON),
         *settle(),
-        Instruction(isa["s_setpc_b64"], [], [pair], origin=_REASON),
+        Instruction(isa["s_setpc_b64"], [], [SPARE], origin=_REASON),
     ]
 
 
@@ -140,7 +132,7 @@ def _finish_long_branch(code: Code, index: int, distance: int, context: Context)
     isa, insts = context.isa, code.blocks[index].insts
     branch = insts.pop()
     conditional = branch.op.name != "s_branch"
-    jump = _long_jump(code, distance - WORD if conditional else distance, context)
+    jump = _long_jump(distance - WORD if conditional else distance, context)
     data = bytes(_encode_body(jump, isa)[0])
     if conditional:
         following = code.blocks[index + 1]

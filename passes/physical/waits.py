@@ -9,7 +9,7 @@ A function waits for everything but stores on entry and before it returns, as LL
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 from llvm2amd.ir.memory import Access, may_overlap
@@ -34,7 +34,9 @@ from llvm2amd.passes.physical.counters import (
     object_bits,
 )
 from llvm2amd.passes.physical.effects import (
+    SCALARS,
     VECTOR_MEMORY_UNITS,
+    Effects,
     first_register,
     is_call,
     is_return,
@@ -182,7 +184,7 @@ class _Walker:
             for what in inst.mods:
                 for role, marks in counters.FENCED[what]:
                     self.await_marks(self.names[role], marks, inst.origin)
-            if isinstance(inst.note, int):
+            if isinstance(inst.note, int):  # the registers that `_wait_before_loops` wants
                 self.await_results(inst.note)
             return True
         if inst.op.unit != "control" or not inst.srcs or not isinstance(operand := inst.srcs[-1], int):
@@ -289,10 +291,41 @@ class _Walker:
                 del wanted[ADDRESSES]
 
 
-def _wait_before_loops(code: Code, context: Context) -> None:
+class _Usage(NamedTuple):
+    """What a stretch of code does with registers."""
+
+    used: int = 0
+    loaded: int = 0
+    fetched: int = 0  # loaded from vector memory
+    in_flight: int = 0  # fetched, and not used since
+
+    def then(self, later: _Usage) -> _Usage:
+        in_flight = self.in_flight & ~later.used | later.in_flight
+        return _Usage(
+            self.used | later.used, self.loaded | later.loaded, self.fetched | later.fetched, in_flight
+        )
+
+
+def _usage(insts: list[Instruction], effects: Effects) -> _Usage:
+    used = loaded = fetched = in_flight = 0
+    for inst in insts:
+        reads, writes = effects[inst]
+        used |= reads | writes
+        if in_flight:
+            in_flight &= ~reads
+        if inst.op.loads:
+            loaded |= writes
+            if inst.op.unit in VECTOR_MEMORY_UNITS:
+                fetched |= writes
+                in_flight |= writes
+    return _Usage(used, loaded, fetched, in_flight)
+
+
+def _wait_before_loops(code: Code, effects: Effects) -> None:
     """Wait for what a loop uses but never loads before entering it.
 
     Inside, the same wait would also hold up every iteration for the previous one's memory traffic.
+    A loop that waits for its own loads anyway loses nothing, and its first ones overlap ours.
     """
     blocks = code.blocks
     position = {block.label: index for index, block in enumerate(blocks)}
@@ -301,25 +334,15 @@ def _wait_before_loops(code: Code, context: Context) -> None:
         target = branch_target(block.insts[-1]) if block.insts else None
         if target and 0 < position[target] <= index:
             last_of_loop[position[target]] = index
-    effects = context.analysis(register_effects, code)
-
-    @cache
-    def summary(index: int) -> tuple[int, int]:
-        used = loaded = 0
-        for inst in blocks[index].insts:
-            reads, writes = effects[inst]
-            used |= reads | writes
-            if inst.op.loads:
-                loaded |= writes
-        return used, loaded
-
+    usages: dict[int, _Usage] = {}
     for first, last in last_of_loop.items():
-        used = loaded = 0
-        for block_used, block_loaded in map(summary, range(first, last + 1)):
-            used, loaded = used | block_used, loaded | block_loaded
+        body = range(first, last + 1)
+        usages |= {index: _usage(blocks[index].insts, effects) for index in body if index not in usages}
+        loop = reduce(_Usage.then, map(usages.__getitem__, body))
+        early = loop.used & ~loop.loaded & (SCALARS if loop.fetched and not loop.in_flight else REGISTERS)
         before = blocks[first - 1].insts
         ends_block = bool(before) and (before[-1].op.unit == "branch" or before[-1].op.name == "s_endpgm")
-        before.insert(len(before) - ends_block, Instruction(FENCE, [], [], note=used & ~loaded))
+        before.insert(len(before) - ends_block, Instruction(FENCE, [], [], note=early))
 
 
 def insert_waits(code: Code, context: Context) -> None:
@@ -328,5 +351,5 @@ def insert_waits(code: Code, context: Context) -> None:
         counts = {walker.names[role]: 0 for role in ("loads", "lds", "scalar")}
         code.blocks[0].insts[:0] = wait_instructions(counts, context.isa, "function entry")
     if len(code.blocks) > 1:
-        _wait_before_loops(code, context)
+        _wait_before_loops(code, walker.effects)
     rewrite_forward(code, {} if code.kernel else walker.after_call, walker.walk, counters.join)

@@ -1,10 +1,10 @@
 import pytest
 
-from llvm2amd.errors import CompileError
 from llvm2amd.ir.physical_text import format_code
 from llvm2amd.isa.decoder import decode
 from llvm2amd.isa.instruction import Instruction, SymbolRef
 from llvm2amd.isa.registers import sgpr
+from llvm2amd.passes.machine.convention import SPARE
 from tests.physical.support import EVERY_PASS, assembled, check, context_for, lines, parse, run_passes
 
 A, B = "s_sleep 1", "s_sleep 2"
@@ -46,7 +46,7 @@ def far_loop(context, count):
 def test_long_branches_reach_their_targets(target):
     context = context_for(target)
     code = run_passes("encode", far_loop(context, 1 << 15), context)
-    assert code.sgprs == 8 and code.clobbers == sgpr(6, 2).mask
+    assert code.sgprs == SPARE.index + 2 and code.clobbers == SPARE.mask
     assert assembled(code, context) == code.binary
     reached, offset = [], 0
     while offset < len(code.binary):
@@ -68,14 +68,6 @@ def test_the_longest_short_branch_stays_short():
     code = run_passes("encode", far_loop(context, (1 << 15) - 3), context)
     assert code.sgprs == 5
     assert assembled(code, context) == code.binary
-
-
-def test_a_long_branch_without_registers_is_refused():
-    context = context_for("gfx942")
-    code = far_loop(context, 1 << 15)
-    code.sgprs = context.target.max_sgprs
-    with pytest.raises(CompileError, match="long branch"):
-        run_passes("encode", code, context)
 
 
 @pytest.mark.parametrize(("target", "offsets"), [("gfx942", [4, 12]), ("gfx1201", [8, 16])])

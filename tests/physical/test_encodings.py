@@ -127,7 +127,7 @@ def operations(inst):
 
 
 def symbolic_results(code, isa):
-    """A hash of the expression in each register and of each result, the same whichever way round the operands are."""
+    """Hashes of the expression in each register and of every result, whatever the operands' order."""
     values, computed = {}, []
     for inst in code.blocks[0].insts:
         if inst.op.unit == "control" or not inst.defs:

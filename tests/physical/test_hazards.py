@@ -29,11 +29,13 @@ CASES = {
     "out of a callee": ("gfx942", f"{CALL} | +s_nop 0 | v_mov_b32_dpp v1, v0 row_shr:1"),
     "two kinds of mfma on one accumulator": (
         "gfx950",
-        "v_mfma_f32_16x16x32_f16 v[0:3], v[4:7], v[8:11], v[0:3] | +s_nop 5 | v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[8:9], v[0:3]",
+        "v_mfma_f32_16x16x32_f16 v[0:3], v[4:7], v[8:11], v[0:3] | +s_nop 5 | "
+        "v_mfma_f32_16x16x16_f16 v[0:3], v[4:5], v[8:9], v[0:3]",
     ),
     "a long wait": (
         "gfx950",
-        "v_mfma_f32_32x32x4_2b_f16 a[0:31], v[0:1], v[2:3], 0 | +s_nop 15 | +s_nop 3 | v_accvgpr_read_b32 v0, a0",
+        "v_mfma_f32_32x32x4_2b_f16 a[0:31], v[0:1], v[2:3], 0 | +s_nop 15 | +s_nop 3 | "
+        "v_accvgpr_read_b32 v0, a0",
     ),
     "a conversion to fp4": (
         "gfx950",
@@ -60,7 +62,8 @@ CASES = {
     ),
     "a pair after a wmma": (
         "gfx1250",
-        f"v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], 0 | {IDLE * 3}+v_nop | v_dual_mov_b32 v40, v41 :: v_dual_mov_b32 v43, v0",
+        f"v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], 0 | {IDLE * 3}+v_nop | "
+        "v_dual_mov_b32 v40, v41 :: v_dual_mov_b32 v43, v0",
     ),
     "a transcendental result": (
         "gfx1100",
@@ -101,8 +104,14 @@ def test_insertion(name):
 
 def test_independent_instructions_fill_the_gap():
     dependent, free = "v_mov_b32 v3, 0", "v_mov_b32 v8, 0"
-    given = f"{COMPARE} | {SELECT} | {dependent} | {free} | s_mov_b64 exec, 0 | s_waitcnt vmcnt(0) | s_mov_b32 s0, 0"
-    expected = f"{COMPARE} | {free} | s_nop 0 | {SELECT} | {dependent} | s_mov_b64 exec, 0 | s_waitcnt vmcnt(0) | s_mov_b32 s0, 0"
+    given = (
+        f"{COMPARE} | {SELECT} | {dependent} | {free} | s_mov_b64 exec, 0 | s_waitcnt vmcnt(0) | "
+        "s_mov_b32 s0, 0"
+    )
+    expected = (
+        f"{COMPARE} | {free} | s_nop 0 | {SELECT} | {dependent} | s_mov_b64 exec, 0 | "
+        "s_waitcnt vmcnt(0) | s_mov_b32 s0, 0"
+    )
     check("hazards", "gfx942", given, expected)
 
 
@@ -146,9 +155,13 @@ DELAYS = {
     "valu": f"v_mov_b32 v0, 0 | {IDLE}{delay('instid0(VALU_DEP_2)')} | v_mov_b32 v1, v0",
     "finished": f"v_mov_b32 v0, 0 | {IDLE * 4}v_mov_b32 v1, v0",
     "salu": f"s_mov_b32 s0, 0 | {delay('instid0(SALU_CYCLE_1)')} | v_mov_b32 v1, s0",
-    "two in one": f"v_mov_b32 v0, 0 | {delay('instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)')} | v_mov_b32 v1, v0 | {IDLE}v_mov_b32 v2, v1",
-    "two at once": f"{EXP} | v_mov_b32 v2, 0 | {delay('instid0(TRANS32_DEP_1) | instid1(VALU_DEP_1)')} | v_add_f32 v3, v0, v2",
-    "across blocks": f"v_mov_b32 v0, 0 | s_cbranch_scc1 a | {IDLE}a: | {delay('instid0(VALU_DEP_1)')} | v_mov_b32 v1, v0",
+    "two in one": "v_mov_b32 v0, 0 | "
+    "{delay('instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)')} | "
+    "v_mov_b32 v1, v0 | {IDLE}v_mov_b32 v2, v1",
+    "two at once": f"{EXP} | v_mov_b32 v2, 0 | "
+    "{delay('instid0(TRANS32_DEP_1) | instid1(VALU_DEP_1)')} | v_add_f32 v3, v0, v2",
+    "across blocks": f"v_mov_b32 v0, 0 | s_cbranch_scc1 a | {IDLE}a: | "
+    "{delay('instid0(VALU_DEP_1)')} | v_mov_b32 v1, v0",
     "xdl wmma": MATRIX_THEN_EXP.format(
         "v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], v[0:7]", delay("instid0(TRANS32_DEP_2)")
     ),
@@ -181,7 +194,10 @@ def test_clauses_hold_one_kind_of_load():
 
 def test_high_registers_are_reached_through_the_mode():
     context = context_for("gfx1250")
-    text = "v_mov_b32 v0, v1 | global_store_b32 v[2:3], v4, off | v_fmamk_f32 v5, v1, 0x12345, v2 | v_mov_b32 v0, v1 | s_branch a | a:"
+    text = (
+        "v_mov_b32 v0, v1 | global_store_b32 v[2:3], v4, off | v_fmamk_f32 v5, v1, 0x12345, v2 | "
+        "v_mov_b32 v0, v1 | s_branch a | a:"
+    )
     code = parse(text, context)
     move, store, fmamk = code.blocks[0].insts[:3]
     move.defs, store.srcs[1], fmamk.defs, fmamk.srcs[2] = [vgpr(300)], vgpr(260), [vgpr(773)], vgpr(514)

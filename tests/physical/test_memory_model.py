@@ -121,7 +121,8 @@ def test_sequences_match_llc(target):
     context = context_for(target)
     cases = list(situations())
     module = "".join(function(index, *each) for index, each in enumerate(cases))
-    module += '!0 = !{i32 1}\n!1 = !{!"amdgpu-synchronize-as", !"global"}\n!2 = !{!"amdgpu-synchronize-as", !"local"}'
+    module += "!0 = !{i32 1}\n"
+    module += '!1 = !{!"amdgpu-synchronize-as", !"global"}\n!2 = !{!"amdgpu-synchronize-as", !"local"}'
     flags = [f"-mcpu={context.target.name}", f"-mattr={context.target.llvm_features}", "-O1"]
     mir = run("llc-22", "-mtriple=amdgcn-amd-amdhsa", *flags, "-stop-after=si-memory-legalizer", input=module)
     bodies = re.findall(r"^body:(.*?)^\.\.\.", mir.decode(), re.S | re.M)

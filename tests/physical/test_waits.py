@@ -20,7 +20,8 @@ TO_LDS = "global_load_lds_dword v[10:11], off"
 CASES = {
     "counts are exact": (
         "gfx942",
-        f"{load(0)} | {load(1)} | +s_waitcnt vmcnt(1) | {use('v0')} | +s_waitcnt vmcnt(0) | {use('v1')} | {use('v0')}",
+        f"{load(0)} | {load(1)} | +s_waitcnt vmcnt(1) | {use('v0')} | +s_waitcnt vmcnt(0) | "
+        f"{use('v1')} | {use('v0')}",
     ),
     "stores count on cdna": ("gfx942", f"{load(0)} | {STORE} | +s_waitcnt vmcnt(1) | {use('v0')}"),
     "stores count apart on rdna": ("gfx1100", f"{load(0)} | {STORE} | +s_waitcnt vmcnt(0) | {use('v0')}"),
@@ -38,7 +39,8 @@ CASES = {
     ),
     "split counters": (
         "gfx1201",
-        f"{SCALAR} | {load(0)} | ds_load_b32 v1, v9 | +s_wait_loadcnt_dscnt 0 | +s_wait_kmcnt 0 | v_fma_f32 v2, v0, v1, s2",
+        f"{SCALAR} | {load(0)} | ds_load_b32 v1, v9 | +s_wait_loadcnt_dscnt 0 | +s_wait_kmcnt 0 | "
+        "v_fma_f32 v2, v0, v1, s2",
     ),
     "a counter saturates": (
         "gfx942",
@@ -69,11 +71,17 @@ CASES = {
     "a load to lds": ("gfx942", f"{TO_LDS} | {load(0)} | +s_waitcnt vmcnt(1) | ds_load_b32 v1, v9"),
     "a load to another part of lds": (
         "gfx942",
-        f"{TO_LDS} ; access space=3 root=1 | {TO_LDS} ; access space=3 root=2 | ds_load_b32 v1, v9 ; access space=3 root=3 | +s_waitcnt vmcnt(1) | ds_load_b32 v2, v9 ; access space=3 root=1",
+        f"{TO_LDS} ; access space=3 root=1 | {TO_LDS} ; access space=3 root=2 | "
+        "ds_load_b32 v1, v9 ; access space=3 root=3 | +s_waitcnt vmcnt(1) | "
+        "ds_load_b32 v2, v9 ; access space=3 root=1",
     ),
     "a store after a scalar load": (
         "gfx942",
         f"{SCALAR} ; access space=1 | +s_waitcnt lgkmcnt(0) | {STORE} ; access space=1",
+    ),
+    "even if unwritten so far": (
+        "gfx942",
+        f"{SCALAR} ; access space=1 invariant=1 overwritten=1 | +s_waitcnt lgkmcnt(0) | {STORE}",
     ),
     "of other memory": ("gfx942", f"{SCALAR} ; access space=1 root=1 | {STORE} ; access space=1 root=2"),
     "addresses stay in use": (
@@ -88,7 +96,8 @@ CASES = {
     "scalar addresses": ("gfx1250", f"{SCALAR} | +s_wait_xcnt 0 | s_mov_b32 s0, 0"),
     "a skippable block": (
         "gfx1250",
-        f"{STORE} | s_cbranch_execz a | +s_wait_xcnt 0 | v_mov_b32 v10, 0 | a: | +s_wait_xcnt 0 | v_mov_b32 v11, 0",
+        f"{STORE} | s_cbranch_execz a | +s_wait_xcnt 0 | v_mov_b32 v10, 0 | a: | +s_wait_xcnt 0 | "
+        "v_mov_b32 v11, 0",
     ),
     "a prefetch is not counted": (
         "gfx1250",
@@ -121,7 +130,10 @@ def test_a_callers_stores_may_still_be_outstanding():
 
 
 def test_existing_waits_are_merged_and_never_dropped():
-    given = f"s_waitcnt lgkmcnt(3) | s_sleep 1 | {load(0)} | s_waitcnt vmcnt(5) | s_waitcnt lgkmcnt(2) | {use('v0')}"
+    given = (
+        f"s_waitcnt lgkmcnt(3) | s_sleep 1 | {load(0)} | s_waitcnt vmcnt(5) | s_waitcnt lgkmcnt(2) | "
+        f"{use('v0')}"
+    )
     check(
         "waits",
         "gfx942",

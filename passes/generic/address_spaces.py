@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from llvm2amd.ir.core import INBOUNDS, Function, Value, const, signed, undef
 from llvm2amd.ir.generic_ops import ACCESSES, null_pointer
-from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I1, LDS, PRIVATE, pointer
+from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I1, I64, LDS, PRIVATE, pointer
 from llvm2amd.passes.generic.builder import access_of, remove_dead
 from llvm2amd.passes.generic.index import find, find_intrinsics
 from llvm2amd.passes.generic.provenance import pointer_sources, propagate
@@ -40,6 +40,14 @@ def _join(a: int, b: int) -> int:
     return a if a == b else GLOBAL if a in _WIDE and b in _WIDE else FLAT
 
 
+def _reinterpreted(value: Value) -> Value | None:
+    """The global pointer whose bits it is. Clang makes a kernel's flat pointers this way."""
+    if value.op != "inttoptr" or value.args[0].op != "ptrtoint" or value.args[0].type is not I64:
+        return None
+    source = value.args[0].args[0]
+    return source if source.type.space in _WIDE else None
+
+
 class _Inference:
     def __init__(self, function: Function, context: Context) -> None:
         self.function = function
@@ -59,6 +67,8 @@ class _Inference:
         if value.op == "addrspacecast":
             space = value.args[0].type.space
             return space if space in (*_WIDE, LDS, PRIVATE) else FLAT
+        if _reinterpreted(value):
+            return GLOBAL
         if value.op == "global":
             return GLOBAL if value.name in self.context.module.globals else FLAT
         while value.op == "extractvalue":
@@ -115,6 +125,8 @@ class _Inference:
             return const(type, null_pointer(space)) if value.op == "const" else undef(type)
         if value.op == "addrspacecast" and value.args[0].type is type:
             return value.args[0]
+        if (source := _reinterpreted(value)) and source.type is type:
+            return source
         if value.op in _DERIVING:
             # What is promised of 64-bit arithmetic holds in 32 bits only within an object.
             flags = value.flags if space in _WIDE or value.flags & INBOUNDS else 0
@@ -134,7 +146,7 @@ class _Inference:
                 original.op, original.args, original.imm, original.flags = "addrspacecast", [twin], 0, 0
                 original.attrs = {}
         for block in self.function.blocks:
-            values = []
+            values: list[Value] = []
             for value in (*block.phis, *block.insts):
                 twins = self.after.get(value, ())
                 values += [value, *twins] if twins and twins[0].op == "addrspacecast" else [*twins, value]

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from llvm2amd.ir.core import Function, UnsupportedError, Value, const, undef
+from llvm2amd.ir.core import Function, Module, UnsupportedError, Value, const, undef
 from llvm2amd.ir.generic_ops import ACCESSES
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import FLAT, I1, I32, PRIVATE, Type, integer, pointer, struct
@@ -64,6 +64,14 @@ def _updated(builder: Builder, operation: str, old: Value, operand: Value) -> Va
                 builder.compare("uge", old, operand), builder.binary("sub", old, operand), old
             )
     raise UnsupportedError(f"atomicrmw {operation} is not supported", builder.origin)
+
+
+def _flat_may_be_private(module: Module, context: Context) -> bool:
+    """Only a cast makes such a pointer, here or in a caller outside the module."""
+    functions = module.functions.values()
+    return any(
+        (each.exported and not each.kernel) or exposes_private_memory(each, context) for each in functions
+    )
 
 
 def _plain(access: Access) -> Access:
@@ -150,10 +158,7 @@ class _Expansion:
         access, context = access_of(atomic), self.context
         if access.space != FLAT or access.size <= _DWORD or "not_private" in atomic.attrs:
             return False
-        functions = context.module.functions.values()
-        return any(
-            (each.exported and not each.kernel) or exposes_private_memory(each, context) for each in functions
-        )
+        return context.analysis(_flat_may_be_private, context.module)
 
     def _unshared(self, atomic: Value, address: Value) -> Value:
         builder, access = self.builder, _plain(access_of(atomic))

@@ -15,6 +15,8 @@ from llvm2amd.passes.analysis.callgraph import components, direct_callee, reacha
 from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.manager import Context
 
+_UNIFORM = "uniform-work-group-size"  # no workgroup at the edge of the grid is partial
+
 
 def run(module: Module, context: Context) -> None:
     _keep_reachable(module)
@@ -87,13 +89,17 @@ def _share_workgroup_sizes(module: Module) -> None:
         if entry.exported:
             for function in reachable(entry, module):
                 entries.setdefault(function, []).append(entry)
-    sizes = {
-        function: (
-            max(each.max_workgroup_size for each in callers),
-            {c.required_workgroup_size for c in callers},
-        )
-        for function, callers in entries.items()
-    }
-    for function, (largest, required) in sizes.items():
-        function.max_workgroup_size = largest
-        function.required_workgroup_size = required.pop() if len(required) == 1 else None
+    shared = {function: _agreed(callers) for function, callers in entries.items()}
+    for function, (largest, required, uniform) in shared.items():
+        function.max_workgroup_size, function.required_workgroup_size = largest, required
+        if uniform or _UNIFORM in function.attrs:
+            function.attrs[_UNIFORM] = "true" if uniform else "false"
+
+
+def _agreed(callers: list[Function]) -> tuple[int, tuple[int, int, int] | None, bool]:
+    required = {each.required_workgroup_size for each in callers}
+    return (
+        max(each.max_workgroup_size for each in callers),
+        required.pop() if len(required) == 1 else None,
+        all(each.attrs.get(_UNIFORM) == "true" for each in callers),
+    )

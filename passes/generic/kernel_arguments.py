@@ -50,7 +50,7 @@ def _replace_parameters(kernel: Function, pointers: list[Value], context: Contex
         if value.name == "implicitarg_ptr":
             value.op, value.name, value.args, value.imm = "gep", "", [base], hidden_start
             value.flags, value.attrs = _WITHIN_SEGMENT, {"scales": ()}
-    if replacements or "implicitarg_ptr" in kernel.inputs:
+    if kernel.params or "implicitarg_ptr" in kernel.inputs:
         kernel.inputs |= {"kernarg_ptr"}
         kernel.blocks[0].insts[:0] = builder.block.insts
     kernel.attrs["implicitarg-offset"] = str(hidden_start)

@@ -93,7 +93,8 @@ def _place_own(kernel: Function, needed: list[Global], shared: Addresses, contex
     target = context.target
     if kernel.lds_bytes > target.lds_bytes:
         raise CompileError(
-            f"kernel @{kernel.name} needs {kernel.lds_bytes} bytes of LDS, and {target.name} has {target.lds_bytes}"
+            f"kernel @{kernel.name} needs {kernel.lds_bytes} bytes of LDS, "
+            f"and {target.name} has {target.lds_bytes}"
         )
     return placed
 

@@ -133,10 +133,7 @@ def _mark_unwritten(kernel: Function, loads: set[Value]) -> None:
     for (value, _, _), before in _written_before(kernel.blocks, events, published):
         if value in loads and not before & _root_set(access := access_of(value)):
             overwritten = bool(anywhere & _root_set(access))
-            if "overwritten" in Access._fields:
-                value.access = access._replace(invariant=True, overwritten=overwritten)
-            elif not overwritten:
-                value.access = access._replace(invariant=True)
+            value.access = access._replace(invariant=True, overwritten=overwritten)
 
 
 def _written_before(

@@ -6,7 +6,6 @@ bytes and of 4. Any other gives a loop over 16 bytes at a time, and then the res
 
 from __future__ import annotations
 
-
 from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Function, Value, const
 from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.types import FLAT, I8, I16, I32, I64, Type, pointer, vector

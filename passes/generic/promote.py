@@ -1,7 +1,8 @@
 """Keeps stack objects in registers, when their addresses go nowhere but into loads and stores.
 
-An object accessed only at constant offsets is cut into scalars: `store 1, %x; load %x` is just 1, with phis
-where paths meet. A small one with variable indices becomes a vector, and `load (gep %a, %i)` an extractelement.
+An object accessed only at constant offsets is cut into scalars: `store 1, %x; load %x` is just 1,
+with phis where paths meet. A small one with variable indices becomes a vector, and `load (gep %a, %i)`
+an extractelement.
 """
 
 from __future__ import annotations
@@ -154,7 +155,7 @@ def _from_cells(builder: Builder, cells: list[Value], type: Type) -> Value:
 
 
 class _Scalars:
-    """Slices that overlap share equal cells, a variable each. One that is always moved whole keeps its type."""
+    """Slices that overlap share equal cells, a variable each. One always moved whole keeps its type."""
 
     def __init__(self, slices: list[_Slice], variables: Variables) -> None:
         self.variables = variables

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from llvm2amd.ir.core import Value
-
-Fact = TypeVar("Fact")
 
 
 def pointer_sources(value: Value) -> list[Value]:
@@ -17,8 +14,8 @@ def pointer_sources(value: Value) -> list[Value]:
 
 
 def propagate(
-    derived: Iterable[Value], initial: Callable[[Value], Fact | None], join: Callable[[Fact, Fact], Fact]
-) -> dict[Value, Fact]:
+    derived: Iterable[Value], initial: Callable[[Value], int | None], join: Callable[[int, int], int]
+) -> dict[Value, int]:
     """The fact about each derived pointer: the join of those about its sources.
 
     `initial` gives that of any other pointer, or None if it agrees with everything, as undef does.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, UnsupportedError
 from llvm2amd.ir.reader.syntax import TypeTable, group_end, mask, split_list, unquote
@@ -24,11 +25,12 @@ _REFUSED = frozenset({"inalloca", "preallocated", "swifterror"})
 _KNOWN = _KEPT_FLAGS | _IGNORED | _REFUSED | {"align", "dereferenceable", "range", "byval", "byref"}
 
 
-def function_attributes(text: str) -> dict[str, str]:
+@lru_cache(maxsize=256)
+def function_attributes(group: str) -> Mapping[str, str]:
     """An attribute without a value maps to the empty string."""
     return {
         unquote(key or word): unquote(value or inside or number)
-        for key, value, word, inside, number in _FUNCTION_ATTRIBUTE.findall(text)
+        for key, value, word, inside, number in _FUNCTION_ATTRIBUTE.findall(mask(group))
     }
 
 

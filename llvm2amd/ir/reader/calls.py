@@ -16,6 +16,7 @@ from llvm2amd.ir.types import VOID, pointer
 KERNEL_CONVENTIONS = ("amdgpu_kernel", "spir_kernel")
 _CONVENTIONS = (*KERNEL_CONVENTIONS, "ccc", "fastcc", "coldcc", "spir_func")
 _CONVENTION = re.compile(r"(amdgpu_\w+|\w*cc|cc ?\d+|(?:spir|ptx|intel)_\w+) ")
+_NAMED_CALLEE = re.compile(r"[^@]*+@[^ (),]++\(")
 # The first parenthesis straight after a name, a string or a constant expression.
 _ARGUMENTS = re.compile(r'(?:[@%][^ (]+|"\w*"|\b(?:null|undef|poison)|\))\(')
 _ASSEMBLY = re.compile(r'asm ((?:\w+ )*)("\w*"), ("\w*")')
@@ -82,7 +83,7 @@ def _metadata_argument(scope: FunctionScope, text: str) -> str:
 
 
 def _call(scope: FunctionScope, op: str, text: str, tail: str) -> Value | None:
-    match = _ARGUMENTS.search(text)
+    match = _NAMED_CALLEE.match(text) or _ARGUMENTS.search(text)
     assert match
     start = match.end()
     head = text[0 if op == "call" else len("call ") : start - 1]
@@ -100,9 +101,9 @@ def _call(scope: FunctionScope, op: str, text: str, tail: str) -> Value | None:
         parts = [part for part in parts if not part.startswith(_METADATA)]
         attrs = {**attrs, "metadata": tuple(nodes)}
     pairs = [_argument(scope, part) for part in parts]
-    args = [pair[0] for pair in pairs]
-    if op == "call" or any(pair[1] for pair in pairs):
-        attrs = {**attrs, "params": tuple(pair[1] for pair in pairs)}
+    args, params = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    if op == "call" or any(params):
+        attrs = {**attrs, "params": tuple(params)}
     if tail:
         found = _RANGE.search(tail)
         attrs = {**attrs, **accuracy(scope, tail), **(range_of(scope, found[1], type) if found else {})}

@@ -15,6 +15,7 @@ from llvm2amd.ir.types import CONSTANT, F32, FLAT, GLOBAL, I8, Type, vector
 
 GEP_FLAGS = {"inbounds": INBOUNDS | NSW, "nusw": NSW, "nuw": NUW}
 _EXPRESSION = re.compile(r"(\w+)((?: \w+)*)(?: inrange\([^)]*\))? \((.*)\)")
+_NUMBERS = re.compile(r"\[(?:\w+ -?\d[\w.+-]*+(?:, )?)++\]")
 _CASTS = ("trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast")
 _OPERATIONS = ("add", "sub", "mul", "xor", "extractelement", "insertelement")
 _SCALARS = {"true": 1, "false": 0, "null": 0}
@@ -34,7 +35,7 @@ def float_bits(type: Type, text: str) -> int:
     return int.from_bytes(struct.pack(">f", number))
 
 
-def make_gep(source: Type, base: Value, indices: list[Value], flags: int, origin: str) -> Value:
+def make_gep(source: Type, base: Value, indices: list[Value], flags: int) -> Value:
     """Turn LLVM's walk through a type into a byte offset and a scale for each variable index."""
     args, scales, offset, result = [base], [], 0, base.type
     current, first = source, True
@@ -54,9 +55,10 @@ def make_gep(source: Type, base: Value, indices: list[Value], flags: int, origin
         elif current.size:
             args.append(index)
             scales.append(current.size)
-    width = min(base.type.element.bits, 64)
-    offset = signed(offset % (1 << width), width)
-    return Value("gep", result, args, offset, flags, origin, "", {"scales": tuple(scales)})
+    if not 0 <= offset < 1 << 31:
+        width = min(base.type.element.bits, 64)
+        offset = signed(offset % (1 << width), width)
+    return Value("gep", result, args, offset, flags, "", "", {"scales": tuple(scales)})
 
 
 class Constants:
@@ -107,13 +109,23 @@ class Constants:
             element, *operands = split_list(inside)
             base, *indices = map(self.typed, operands)
             flags = sum(GEP_FLAGS[word] for word in words.split())
-            return make_gep(self.types[element], base, indices, flags, "")
+            return make_gep(self.types[element], base, indices, flags)
         raise UnsupportedError(f"the constant {re.split('[ (]', text)[0]} is not supported")
 
 
 def is_literal(value: Value) -> bool:
     """Is it made of numbers alone, with no symbol or expression inside?"""
     return value.op in ("const", "undef") or (value.op == "aggregate" and all(map(is_literal, value.args)))
+
+
+def number_table(type: Type, text: str) -> bytes | None:
+    """The bytes of an array of plain numbers. Tables can be long, and this makes no value of each."""
+    element = type.element
+    if type.kind != "array" or not _NUMBERS.fullmatch(text):
+        return None
+    items = text[1:-1].replace(f"{element.text} ", "").split(", ")
+    numbers = (float_bits(element, item) for item in items) if element.kind == "float" else map(int, items)
+    return b"".join((number % (1 << element.bits)).to_bytes(element.size, "little") for number in numbers)
 
 
 def write_constant(value: Value, data: bytearray, offset: int, pointers: list[tuple[int, str, int]]) -> None:

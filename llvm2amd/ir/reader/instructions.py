@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 
 from llvm2amd.ir.cfg import jump, link
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Value
@@ -24,6 +25,8 @@ Reader = Callable[[FunctionScope, str, str, str], Value | None]
 
 _FLAGS = {**FLAG_NAMES, "samesign": 0}
 _PREDICATES = frozenset({*INT_PREDICATES, *FLOAT_PREDICATES, "true", "false"})
+_OPERAND_COUNTS = {"fneg": 1, "freeze": 1, "select": 3, "extractelement": 2, "insertelement": 3}
+_LANES = re.compile(r"(.*), <(\d+) x i32> (.*)")
 _SIMPLE_PAIR = re.compile(r"([^,]*) ([^ ,()<>]+), ([^ ]+)")
 _SIMPLE_INCOMING = re.compile(r"\[ ([^ ]+), ([^ ]+) \]")
 _FPMATH = re.compile(r"fpmath (!\d+)")
@@ -83,21 +86,28 @@ def _cast(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
 
 def _typed_operands(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
     flags, text = strip_flags(text)
-    args = [scope.typed(part) for part in split_list(text)]
+    args = [*map(scope.typed, split_list(text, _OPERAND_COUNTS[op]))]
     type = args[1 if op == "select" else 0].type
     return scope.emit(Value(op, type.element if op == "extractelement" else type, args, 0, flags))
 
 
 def _shuffle(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
-    a, b, lanes = map(scope.typed, split_list(text))
-    chosen = lanes.args or [lanes] * lanes.type.count
-    mask = tuple(-1 if lane.op == "undef" else lane.imm for lane in chosen)
-    return scope.emit(Value(op, vector(a.type.element, len(mask)), [a, b], attrs={"mask": mask}))
+    match = _LANES.fullmatch(text)
+    assert match
+    a, b = map(scope.typed, split_list(match[1], 2))
+    count = int(match[2])
+    return scope.emit(Value(op, vector(a.type.element, count), [a, b], attrs=_mask(match[3], count)))
+
+
+@lru_cache(maxsize=256)
+def _mask(text: str, count: int) -> Attributes:
+    lanes = re.findall(r"i32 (\w+)", text) or ["0" if text == "zeroinitializer" else text]
+    return {"mask": tuple(int(lane) if lane.isdigit() else -1 for lane in lanes) * (count // len(lanes))}
 
 
 def _member(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
-    parts = split_list(text)
     count = 1 if op == "extractvalue" else 2
+    parts = split_list(text, count + 1)
     args, path = [scope.typed(part) for part in parts[:count]], tuple(map(int, parts[count:]))
     type = args[0].type
     if op == "extractvalue":
@@ -107,14 +117,21 @@ def _member(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
 
 
 def _gep(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
+    head, *operands = text.rsplit(", ", 2)
+    known = scope.outer.strides.get(head)
+    if known is None:  # it is new, or there are more commas than those before a pointer and one index
+        head, *operands = split_list(text)
+        known = scope.outer.strides[head] = _gep_head(scope, head)
+    flags, element = known
+    base, *indices = map(scope.typed, operands)
+    return scope.emit(make_gep(element, base, indices, flags))
+
+
+def _gep_head(scope: FunctionScope, text: str) -> tuple[int, Type]:
     flags = 0
-    word, _, rest = text.partition(" ")
-    while word in GEP_FLAGS:
-        flags, text = flags | GEP_FLAGS[word], rest
-        word, _, rest = text.partition(" ")
-    element, base, *indices = split_list(text)
-    typed = scope.typed
-    return scope.emit(make_gep(scope.types[element], typed(base), [*map(typed, indices)], flags, ""))
+    while (word := text.partition(" ")[0]) in GEP_FLAGS:
+        flags, text = flags | GEP_FLAGS[word], text[len(word) + 1 :]
+    return flags, scope.types[text]
 
 
 def _phi(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
@@ -172,7 +189,7 @@ def _exit(scope: FunctionScope, op: str, text: str, tail: str) -> None:
 READERS: dict[str, Reader] = {
     **dict.fromkeys((*BINARY, "icmp", "fcmp"), _binary),
     **dict.fromkeys((*CASTS, "ptrtoaddr"), _cast),
-    **dict.fromkeys(("fneg", "freeze", "select", "extractelement", "insertelement"), _typed_operands),
+    **dict.fromkeys(_OPERAND_COUNTS, _typed_operands),
     "shufflevector": _shuffle,
     "extractvalue": _member,
     "insertvalue": _member,

@@ -71,7 +71,7 @@ def _access(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
         text, ordering, sync = _ordering(text)
     if op == "atomicrmw":
         name, _, text = text.partition(" ")
-    parts = split_list(text)
+    parts = split_list(text, 2)
     if op == "load":
         args = [scope.typed(parts[1])]
         data = result = scope.types[parts[0]]

@@ -11,7 +11,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.ir.core import Function, Global, Module, UnsupportedError, Value
 from llvm2amd.ir.locations import describe
 from llvm2amd.ir.reader.attributes import function_attributes, node_integers, node_items, node_strings
-from llvm2amd.ir.reader.constants import write_constant
+from llvm2amd.ir.reader.constants import number_table, write_constant
 from llvm2amd.ir.reader.function import read_body, read_header
 from llvm2amd.ir.reader.scope import ModuleScope
 from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
@@ -85,7 +85,7 @@ def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
         elif line.startswith("attributes "):
             name, _, group = line.removeprefix("attributes ").partition(" = ")
             with _placed(scope, line):
-                scope.groups[name] = function_attributes(mask(group))
+                scope.groups[name] = function_attributes(group)
         elif line.startswith("module asm"):
             raise CompileError("module-level assembly is not supported")
     return outline
@@ -165,6 +165,8 @@ def _initialise_variable(scope: ModuleScope, line: str) -> None:
         raise UnsupportedError("an LDS variable cannot have an initial value: make it undef or poison")
     if text.startswith('c"'):
         variable.data = bytes.fromhex(text[2:-1])
+    elif table := number_table(type, text):
+        variable.data = table
     elif text != "zeroinitializer":
         data = bytearray(type.size)
         write_constant(scope.constants.parse(type, text), data, 0, variable.pointers)

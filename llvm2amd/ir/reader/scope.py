@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from llvm2amd.ir.core import Attributes, Block, Function, Module, Value, const, undef
@@ -26,11 +27,12 @@ class ModuleScope:
         self.module = Module(metadata=self.metadata)
         self.types = TypeTable()
         self.constants = Constants(self.types)
-        self.groups: dict[str, dict[str, str]] = {}  # "#0" to its attributes
+        self.groups: dict[str, Mapping[str, str]] = {}  # "#0" to its attributes
         self.intrinsics: dict[str, str] = {}  # "@llvm.fma.f32" to its masked declaration
         # Caches, by text.
         self.literals: dict[str, Value] = {}
         self.heads: dict[str, tuple[int, str, Type]] = {}
+        self.strides: dict[str, tuple[int, Type]] = {}
         self.callees: dict[str, Callee] = {}
         self.arguments: dict[str, tuple[Type, Attributes]] = {}
 
@@ -60,7 +62,7 @@ class FunctionScope:
 
     def typed(self, text: str) -> Value:
         """An operand such as `i32 %x`."""
-        known = self.values.get(text[text.rfind(" ") + 1 :]) or self.outer.literals.get(text)
+        known = self.values.get(text.rpartition(" ")[2]) or self.outer.literals.get(text)
         return known or self.operand(*self.types.split(text))
 
     def operand(self, type: Type, text: str) -> Value:

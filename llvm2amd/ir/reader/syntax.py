@@ -40,10 +40,11 @@ def unquote(text: str) -> str:
         raise UnsupportedError(f"the string {bytes.fromhex(text[1:-1])!r} is not UTF-8") from None
 
 
-def split_list(text: str) -> list[str]:
-    """Split at the commas that are outside all brackets."""
-    if _NO_NESTED_COMMA.fullmatch(text):
-        return text.split(", ") if text else []
+def split_list(text: str, fewest: int = 1) -> list[str]:
+    """Split at the commas that are outside all brackets. Knowing the fewest parts there can be saves time."""
+    parts = text.split(", ") if text else []
+    if len(parts) <= fewest or _NO_NESTED_COMMA.fullmatch(text):
+        return parts
     parts, depth, start = [], 0, 0
     for match in _PUNCTUATION.finditer(text):
         if match[0] != ",":

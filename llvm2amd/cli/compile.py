@@ -60,6 +60,8 @@ def run(arguments: Namespace) -> int:
         data = prepare(source, target, options).encode()
     else:
         code = api.compile_source(source, target, options)
+        if not code.kernels:
+            print(f"llvm2amd: note: {source.name} defines no amdgpu_kernel function", file=sys.stderr)
         data = code.asm.encode() if kind == "asm" else bytes(code)
     if output is None:
         sys.stdout.buffer.write(data)

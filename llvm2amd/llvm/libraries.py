@@ -20,11 +20,16 @@ from llvm2amd.devlibs.catalog import LIBRARIES, built_in, library_of
 from llvm2amd.devlibs.controls import Controls, control_constants
 from llvm2amd.devlibs.intrinsics import route_intrinsics
 from llvm2amd.devlibs.irtext import Definition
+from llvm2amd.devlibs.locate import INSTALL_COMMAND
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
 from llvm2amd.llvm.messages import Machine
 
 _MAX_EXTRACTS = 256
+_OLDEST_COMPILER = (
+    17  # ROCm 6's. Debian's ROCm 5.2 loads, but its f16 sin returns NaN for every finite number.
+)
+_COMPILER = re.compile(r"clang version (\d+)")
 
 # What a library says about the machine that built it, and would stop it being inlined or linked.
 _BUILD_DETAILS = re.compile(
@@ -112,7 +117,9 @@ class LibraryLinker:
             )
             folder = self._resolve(module, names)
             self.define_controls(module, context)
-            text = route_intrinsics(_BUILD_DETAILS.sub("", str(module)), approximate=True)
+            text = str(module)
+            _check_age(text, folder)
+            text = route_intrinsics(_BUILD_DETAILS.sub("", text), approximate=True)
 
             module = stack.enter_context(binding.parse_assembly(text, context))
             types = {}
@@ -158,6 +165,15 @@ class LibraryLinker:
 
     def _link_text(self, module: binding.ModuleRef, text: str, context: binding.ContextRef) -> None:
         link(module, binding.parse_assembly(loader.header(self._machine) + text, context), "a built-in")
+
+
+def _check_age(text: str, folder: str | None) -> None:
+    built_by = _COMPILER.search(text)
+    if built_by and int(built_by[1]) < _OLDEST_COMPILER:
+        raise CompileError(
+            f"the device libraries in {folder} are too old (built by clang {built_by[1]}); "
+            f"set ROCM_PATH to ROCm 6 or later, or run: {INSTALL_COMMAND}"
+        )
 
 
 def link(module: binding.ModuleRef, other: binding.ModuleRef, name: str) -> None:

@@ -36,7 +36,9 @@ def check_size(size: int, name: str) -> None:
 
 
 def check_text(text: str, name: str) -> None:
-    """Refuse text that LLVM would cut short, or that is past a limit."""
+    """Refuse text that is empty, that LLVM would cut short, or that is past a limit."""
+    if not text or text.isspace():
+        raise CompileError(f"{name}: the input is empty")
     try:
         data = text.encode()
     except UnicodeEncodeError as error:

@@ -32,8 +32,8 @@ def remove_skips(function: MachineFunction, context: Context) -> bool:
             continue
         keeps_exec = not any(inst.flags & EFFECT for inst in body.tail[:-1])
         # A lane mask is the only scalar that the block hands on, and those are merged under EXEC.
-        if keeps_exec and sum(inst.op is not COPY for inst in body.insts) <= _SHORT:
-            if all(map(_is_harmless, body.insts)):
-                del entry.tail[-2], entry.succs[0]
-                changed = True
+        short = sum(inst.op is not COPY for inst in body.insts) <= _SHORT
+        if keeps_exec and short and all(map(_is_harmless, body.insts)):
+            del entry.tail[-2], entry.succs[0]
+            changed = True
     return changed

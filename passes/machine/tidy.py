@@ -25,7 +25,7 @@ def tidy(code: Code, context: Context) -> None:
         out: list[Instruction] = []
         in_scc: Instruction | None = None
         for inst in block.insts:
-            if inst.note is SCC_ONLY:
+            if inst.note == SCC_ONLY:
                 if in_scc and (in_scc.op, in_scc.srcs) == (inst.op, inst.srcs):
                     continue
                 in_scc = None if _changes(inst, inst) else inst
@@ -33,7 +33,7 @@ def tidy(code: Code, context: Context) -> None:
                 in_scc = None
             if inst.op.name in _WIDER and out and (joined := _join_moves(out[-1], inst, isa)):
                 out[-1] = joined
-            elif inst.note is not SOLE_USE or not _narrow_directly(out, inst, isa):
+            elif inst.note != SOLE_USE or not _narrow_directly(out, inst, isa):
                 out.append(inst)
         block.insts = out
 

@@ -14,6 +14,7 @@ from llvm2amd.passes.physical.dual_issue import pair_instructions
 from llvm2amd.passes.physical.effects import register_effects
 from llvm2amd.passes.physical.encode import encode_function
 from llvm2amd.passes.physical.hazards import separate_hazards, separate_permutes
+from llvm2amd.passes.physical.mask_rotation import rotate_masks
 from llvm2amd.passes.physical.memory_model import apply_memory_model
 from llvm2amd.passes.physical.shrink import shrink
 from llvm2amd.passes.physical.vgpr_windows import select_windows
@@ -29,7 +30,8 @@ PASSES: tuple[Pass, ...] = (
     _pass("branches", clean_branches, {}),
     _pass("memory-model", apply_memory_model, {}),
     _pass("workarounds", apply_workarounds, {"branches": "the kernel's first block must be settled"}),
-    _pass("shrink", shrink, {"workarounds": "what they add may have a short form"}),
+    _pass("rotate-masks", rotate_masks, {}, min_level=1),
+    _pass("shrink", shrink, {"rotate-masks": "a short form has its mask in VCC"}),
     _pass("dual-issue", pair_instructions, {"shrink": "a pair is made of short forms"}, min_level=1),
     _pass("permute-hazards", separate_permutes, {"dual-issue": "pairing may take a separator away"}),
     _pass(

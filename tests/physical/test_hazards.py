@@ -115,6 +115,27 @@ def test_independent_instructions_fill_the_gap():
     check("hazards", "gfx942", given, expected)
 
 
+def test_compares_fill_each_others_gaps():
+    def compare(n, mask):
+        return f"v_cmp_eq_u32_e64 {mask}, {n}, v9"
+
+    def select(n, mask):
+        return f"v_cndmask_b32_e64 v{n}, 0, 1, {mask}"
+
+    given = " | ".join(step(n, "vcc") for n in range(3) for step in (compare, select))
+    masks = list(enumerate(("s[2:3]", "s[0:1]", "vcc")))
+    expected = " | ".join(step(n, mask) for step in (compare, select) for n, mask in masks)
+    check("rotate-masks hazards", "gfx942", given, expected)
+
+
+@pytest.mark.parametrize("reader", ["v_div_fmas_f32 v1, v2, v3, v4", "s_mov_b32 s0, vcc_hi", SELECT, CALL])
+def test_a_mask_that_must_be_in_vcc_stays(reader):
+    compare = "v_cmp_eq_u32_e64 vcc, 0, v9"
+    check_insertions(
+        "rotate-masks", "gfx942", f"{compare} | v_cndmask_b32_e64 v0, 0, 1, vcc | {reader} | {compare}"
+    )
+
+
 def test_a_nop_says_why():
     context = context_for("gfx942")
     code = run_passes("hazards", parse(f"{COMPARE} | {SELECT}", context), context)
@@ -156,12 +177,12 @@ DELAYS = {
     "finished": f"v_mov_b32 v0, 0 | {IDLE * 4}v_mov_b32 v1, v0",
     "salu": f"s_mov_b32 s0, 0 | {delay('instid0(SALU_CYCLE_1)')} | v_mov_b32 v1, s0",
     "two in one": "v_mov_b32 v0, 0 | "
-    "{delay('instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)')} | "
-    "v_mov_b32 v1, v0 | {IDLE}v_mov_b32 v2, v1",
+    f"{delay('instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)')} | "
+    f"v_mov_b32 v1, v0 | {IDLE}v_mov_b32 v2, v1",
     "two at once": f"{EXP} | v_mov_b32 v2, 0 | "
-    "{delay('instid0(TRANS32_DEP_1) | instid1(VALU_DEP_1)')} | v_add_f32 v3, v0, v2",
+    f"{delay('instid0(TRANS32_DEP_1) | instid1(VALU_DEP_1)')} | v_add_f32 v3, v0, v2",
     "across blocks": f"v_mov_b32 v0, 0 | s_cbranch_scc1 a | {IDLE}a: | "
-    "{delay('instid0(VALU_DEP_1)')} | v_mov_b32 v1, v0",
+    f"{delay('instid0(VALU_DEP_1)')} | v_mov_b32 v1, v0",
     "xdl wmma": MATRIX_THEN_EXP.format(
         "v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], v[0:7]", delay("instid0(TRANS32_DEP_2)")
     ),

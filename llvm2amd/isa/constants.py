@@ -70,9 +70,9 @@ def literal_dword(type_: str, bits: int) -> int | None:
 
 
 def is_inline(isa: Isa, slot_type: str, bits: int) -> bool:
-    """Whether a slot with `i` takes these bits for free. A tuple gets them in every element."""
-    if slot_type == "tuple":  # whatever the elements' type
-        return 0 <= bits <= 64
+    """Whether a slot with `i` takes these bits for free."""
+    if slot_type == "tuple":  # only zero is the same whatever the elements' type
+        return bits == 0
     return bits in INLINE_CODES.get(slot_type, ())
 
 

@@ -74,10 +74,12 @@ def dpp(general: Encoding, base: Encoding, eight_lanes: bool) -> Encoding:
     is_long = base.size == 8
     scalar_source1 = base.family.dpp_scalar_source1 and base.format.name == "vop3"
 
+    is_fp8_dot = base.format.name == "vop3p" and base.srcs[0].type == "b32"
+
     def restrict(place: Place) -> Place:
         if place.name == "src0":
             return place._replace(field=extension.fields["src0"], accepts=_only(place.accepts, "vh"))
-        only_vector = place.name == "src1" and not scalar_source1
+        only_vector = (place.name == "src1" and not scalar_source1) or is_fp8_dot
         return place._replace(accepts=_only(place.accepts, "vh" if only_vector else "vsih"))
 
     modifiers = dict(base.modifiers)

@@ -75,7 +75,7 @@ def _scalar_alu() -> list[Format]:
 def _scalar_memory(family: Family) -> Format:
     fields = {
         "sdata": _scalar(6),
-        "imm": Field("imm", 6, 7),
+        "imm": Field("imm", 6, 5 if family.generation == 12 else 7),
         "sbase": Field("scalar", 0, 6, scale=1),
         "soffset": Field("scalar", 57, 7, off=family.null_code << 57),
     }

@@ -61,8 +61,10 @@ def _excluded(encoding: Encoding, place: Place) -> tuple[int, ...]:
         return (M0.index, *exec_halves)
     if place.name == "saddr":
         return (NULL.index, *(exec_halves if place.sizes == (2,) else exec_halves[1:]))
-    if place.name == "sdst" and encoding.format.name.startswith("vop"):
+    if place.type == "mask":
         return (M0.index,)
+    if place.name == "sdst" and encoding.format.name.startswith("vop"):
+        return (M0.index,) if place.type == "b32" else exec_halves
     return (NULL.index,) if place.field.off else ()
 
 

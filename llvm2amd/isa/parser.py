@@ -25,9 +25,7 @@ _MNEMONIC = re.compile(r"(\w+?)(_e32|_e64|_e64_dpp|_dpp|_sdwa)?")
 _MODIFIER = re.compile(r"([a-z]\w*):(.*)", re.S)
 _RELOCATED = re.compile(rf"({_SYMBOL})@(rel32@(?:lo|hi))([+-].*)?")
 _FLOAT = re.compile(r"-?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][+-]?\d+)?")
-_FLAGS = frozenset({"glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "nv", "gds", "lds", "offen", "idxen", "clamp"}) | {
-    "scale_offset", "matrix_a_reuse", "matrix_b_reuse", "row_mirror", "row_half_mirror"
-}  # fmt: skip
+_FLAG = re.compile(r"[gsd]lc|sc[01]|n[tv]|[gl]ds|offen|idxen|clamp|scale_offset|matrix_._reuse|row_\w*mirror")
 
 # The forms that a suffix allows, in the order in which llvm-mc tries them. "" is a scalar or memory opcode.
 _FORMS_BY_SUFFIX = {
@@ -119,9 +117,7 @@ class _Attempt:
         packing = fields.packing_of(self.isa, inst.op.name)
         if packing and packing is not fields.HWREG and words:
             words = [str(tokens.packed(packing, " ".join(words)))]
-        count = next(
-            (i for i, word in enumerate(words) if word in _FLAGS or _MODIFIER.fullmatch(word)), len(words)
-        )
+        count = next((i for i, word in enumerate(words) if self._is_modifier(word)), len(words))
         self._read_modifiers(words[count:])
         self.progress += 1
         words = words[:count]
@@ -138,6 +134,11 @@ class _Attempt:
         resolved = [0 if isinstance(src, Label) else src for src in inst.srcs]
         encode(self.isa, Instruction(inst.op, inst.defs, resolved, self.mods))
         return inst
+
+    def _is_modifier(self, word: str) -> bool:
+        if word == "scc":  # a cache bit on gfx90a, and elsewhere a register
+            return word in self.encoding.modifiers
+        return bool(_FLAG.fullmatch(word) or _MODIFIER.fullmatch(word))
 
     def _returns(self) -> bool:
         return any(self.mods.get(name, 0) & 1 for name in RETURN_FLAGS)
@@ -173,6 +174,7 @@ class _Attempt:
         return name, self._modifier_value(modifier, text)
 
     def _dpp_control(self, name: str, text: str) -> int:
+        self.progress += 1
         if name == "quad_perm":
             return _lanes(text, 4, 2)
         controls = {written: code for code, written in syntax.DPP_CONTROLS[self.isa.generation].items()}
@@ -286,7 +288,7 @@ class _Attempt:
 
 def _float_constant(word: str, type_: str) -> int:
     try:
-        if "bf16" not in type_:
+        if "bf16" not in type_ or word == syntax.INVERSE_TWO_PI:
             return float_bits(float(word), type_)
         bits = float_bits(float(word), "f32")
     except OverflowError:
@@ -311,4 +313,4 @@ def _selected(modifier: Modifier, flags: list[int]) -> int:
     order = [*modifier.order, *[-1] * len(flags)]
     if any(flag and bit < 0 for flag, bit in zip(flags, order, strict=False)):
         raise AssemblyError(f"{modifier.name} selects an operand that cannot take it")
-    return sum(1 << bit for flag, bit in zip(flags, order, strict=False) if flag)
+    return sum({1 << bit for flag, bit in zip(flags, order, strict=False) if flag})

@@ -7,7 +7,7 @@ import struct
 
 from llvm2amd.isa import fields, syntax
 from llvm2amd.isa.bitfields import Modifier
-from llvm2amd.isa.constants import INLINE_CODES, INLINE_FLOATS, INLINE_INTEGERS, literal_dword
+from llvm2amd.isa.constants import INLINE_CODES, INLINE_FLOATS, INLINE_INTEGERS, WIDTHS, literal_dword
 from llvm2amd.isa.encoder import operand_bits
 from llvm2amd.isa.encoding import Encoding, Place
 from llvm2amd.isa.instruction import Instruction, Label, Operand, SymbolRef
@@ -119,10 +119,7 @@ def _constant(inst: Instruction, encoding: Encoding, index: int, value: int) -> 
         code = inline_code(place, type_, value) or 0
         if code in INLINE_INTEGERS:
             return str(INLINE_INTEGERS[code])
-        is_rounded_down = "bf16" in type_ and code == max(
-            INLINE_FLOATS
-        )  # 1/(2 pi): the assembler would round up
-        return hex(value) if is_rounded_down else str(INLINE_FLOATS[code])
+        return str(INLINE_FLOATS[code])[: None if WIDTHS[type_] == 64 else len(syntax.INVERSE_TWO_PI)]
     if len(literal) == 8:
         return hex(value) if value >> 32 and literal_dword(type_, value) is None else f"lit64({value:#x})"
     written = value >> 32 if type_ == "f64" else value

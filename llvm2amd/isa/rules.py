@@ -22,7 +22,7 @@ def _constant_bus(inst: Instruction, encoding: Encoding, literals: int) -> None:
         return
     if op.name == "v_writelane_b32":
         scalars.discard(M0)
-    scalars.update(each for each in op.reads if all(each.index != scalar.index for scalar in scalars))
+    scalars.update(op.reads)
     if len(scalars) + literals > op.constant_bus:
         raise EncodingError(f"reads more than {op.constant_bus} SGPR or literal over the constant bus")
 
@@ -49,6 +49,8 @@ def _shared_bank(inst: Instruction, encoding: Encoding, literals: int) -> None:
 def _atomic_return(inst: Instruction, encoding: Encoding, literals: int) -> None:
     if bool(inst.defs) != any(inst.mods.get(name, 0) & 1 for name in RETURN_FLAGS):
         raise EncodingError("an atomic has a destination exactly when its cache bits ask for the old value")
+    if inst.mods.get("th") == syntax.BYPASS and inst.mods.get("scope") == syntax.SYSTEM_SCOPE:
+        raise EncodingError("a returning atomic cannot be non-temporal at system scope")
     if inst.defs and syntax.returns_in_place(encoding) and inst.defs[0] is not inst.srcs[0]:
         raise EncodingError("returns the old value in its data registers")
 
@@ -83,6 +85,21 @@ def _wave32_index_key(inst: Instruction, encoding: Encoding, literals: int) -> N
     highest = 0 if "x64" in inst.op.name else 1
     if inst.defs[0].size == encoding.defs[0].sizes[0] and inst.mods.get("index_key", 0) > highest:
         raise EncodingError(f"index_key is at most {highest} in wave32")
+
+
+def _barrier_number(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    if isinstance(inst.srcs[0], Reg) and inst.srcs[0] is not M0:
+        raise EncodingError("the barrier must be a constant or M0")
+
+
+def _count_only(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    if inst.srcs[0] is not NULL:
+        raise EncodingError("the register must be null")
+
+
+def _index_mode(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    if inst.srcs[-1] not in range(16):
+        raise EncodingError("the mode has four bits")
 
 
 def _both_groups(inst: Instruction, encoding: Encoding, literals: int) -> None:
@@ -157,6 +174,9 @@ def rules_for(op: Opcode, encoding: Encoding) -> tuple[Rule, ...]:
         (_first_element_only, encoding.family.cdna5 and op.format == "vop3p" and srcs[0].type == "pk_f32"),
         (_both_groups, op.format == "tensor"),
         (_wave32_index_key, "index_key" in modifiers and not encoding.family.cdna5),
+        (_barrier_number, op.format == "sop1" and "barrier" in op.name),
+        (_count_only, op.format == "sopk" and "waitcnt" in op.name and encoding.family.generation >= 11),
+        (_index_mode, op.name in ("s_set_gpr_idx_on", "s_set_gpr_idx_mode")),
         (_dual_banks, bool(op.halves)),
         (named_values, any(each.style in ("named", "th", "dpp_ctrl") for each in modifiers.values())),
     ]

@@ -34,6 +34,7 @@ VALUE_NAMES = {
     "matrix_a_scale_fmt": _SCALE_FORMATS,
     "matrix_b_scale_fmt": _SCALE_FORMATS,
 }
+INVERSE_TWO_PI = "0.15915494"  # exactly this text is the inline constant, even where it would round elsewhere
 OUTPUT_MODIFIERS = ("mul:1", "mul:2", "mul:4", "div:2")
 
 # Generation 12's temporal hints, by value; an empty name marks a reserved one.
@@ -47,13 +48,7 @@ BYPASS, SYSTEM_SCOPE = 3, 3
 
 def temporal_hints(op: Opcode, scope: int) -> list[str]:
     """The name of each value of `th`, which depends on the kind of access and on its scope."""
-    kind = (
-        "ATOMIC"
-        if "_atomic_" in op.name
-        else "STORE"
-        if "_store_" in op.name or op.name == "tensor_save"
-        else "LOAD"
-    )
+    kind = "ATOMIC" if "_atomic_" in op.name else "STORE" if "_store_" in op.name else "LOAD"
     names = list(_HINTS[kind])
     if kind != "ATOMIC" and scope == SYSTEM_SCOPE:
         names[BYPASS] = "BYPASS"

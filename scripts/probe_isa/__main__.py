@@ -20,7 +20,15 @@ HEADER = """\
 # Written by `python -m scripts.probe_isa`; docs/isa.md explains the columns.
 # name mnemonic unit format number fixed-bits defs srcs modifiers forms traits"""
 SHORT_FORMATS = ("vop1", "vop2", "vopc")
-LEFT_OUT = ("v_interp", "v_illegal", "ds_bvh", "v_mfma_ld_scale", "v_wmma_ld_scale")
+LEFT_OUT = (
+    "v_interp",
+    "v_illegal",
+    "tensor_save",
+    "tensor_stop",
+    "ds_bvh",
+    "v_mfma_ld_scale",
+    "v_wmma_ld_scale",
+)
 # llvm-mc takes these for gfx1250 too, but its manual does not have them.
 RDNA4_MATRIX = re.compile(r"v_wmma_\w+_16x16x16_\w+|v_swmmac_\w+_16x16x32_\w+|v_s?wm?mac?_\w+_iu4")
 
@@ -44,14 +52,14 @@ def _merge_short_forms(found: list[Found]) -> list[Found]:
 
 
 def _probe_wave64_sizes(cpu: str, found: list[Found]) -> None:
-    matrix = [each for each in found if "matrix" in each.traits]
+    matrix = [each for each in found if "matrix" in each.traits or "_load_tr_" in each.name]
     answers = disassemble(
-        cpu, [each.word.to_bytes(8, "little") for each in matrix], "-mattr=+wavefrontsize64"
+        cpu, [each.word.to_bytes(each.format.size, "little") for each in matrix], "-mattr=+wavefrontsize64"
     )
     for each, answer in zip(matrix, answers, strict=True):
         assert answer is not None, each.name
         for operand, text in zip(each.operands, answer.text.split()[1:], strict=False):
-            first, _, last = text.strip("v[],").partition(":")
+            first, _, last = text.strip("sv[],").partition(":")
             size = int(last or first) - int(first) + 1
             operand.other_size = size if size != operand.size else 0
     sparse = [
@@ -80,6 +88,8 @@ def _size(found: Found, operand: Operand) -> str:
         return "0"
     if operand.field == "vaddr" and found.format.name != "scratch" and fields & {"saddr", "rsrc"}:
         return "0"
+    if operand.field == "k" and operand.type == "f64":
+        return "2"
     if "f8f6f4" in found.name and operand.field in ("src0", "src1"):
         return f"{operand.size}/fmt"
     return f"{operand.size}/{operand.other_size}" if operand.other_size else str(operand.size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from llvm2amd.isa.bitfields import Format, span
@@ -238,7 +238,9 @@ def _discover_format(cpu: str, layout: Format) -> list[Found]:
         if answer and len(answer.code) >= layout.size and (found := _read(answer, layout, number, marks)):
             if "atomic" in found.mnemonic and layout.name != "ds" and found.operands[0].field == "vdst":
                 found.tail = returning_text(family)
-            candidates.setdefault(f"{number} {found.text()}", ((number, variant), found))
+            # Without a suffix, the assembler may choose a 32-bit encoding instead.
+            for each in (found, replace(found, suffix="_e64")) if layout.name == "vop3" else (found,):
+                candidates.setdefault(f"{number} {each.text()}", ((number, variant), each))
     best: dict[tuple[int, int], Found] = {}
     answers = assemble(cpu, [_bus_safe(found).text() for _, found in candidates.values()])
     for (key, found), answer in zip(candidates.values(), answers, strict=True):

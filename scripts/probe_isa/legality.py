@@ -9,7 +9,8 @@ import re
 from collections.abc import Generator, Iterable
 from itertools import islice
 
-from llvm2amd.isa.bitfields import Modifier
+from llvm2amd.isa.bitfields import Modifier, span
+from llvm2amd.isa.constants import ZERO_CODE
 from llvm2amd.isa.layouts import Family
 from llvm2amd.isa.syntax import VALUE_NAMES
 from scripts.probe_isa.discover import Found, Operand
@@ -83,7 +84,9 @@ def operand_probe(found: Found, index: int, family: Family) -> Probe:
         scalar = "m0" if is_m0 else _in_bank(operand, "s")
         variants |= {"s": {index: scalar}, "i": {index: "1"}, "l": {index: _literal(found, operand)}}
         if family.cdna5 and operand.size == 2 and found.format.size == 4:
-            variants["w"] = {index: WIDE_LITERAL}
+            variants["w"] = {
+                i: WIDE_LITERAL for i, each in enumerate(found.operands) if i == index or each.field == "k"
+            }
     if place.agpr or "accvgpr" in found.name:
         partners = [
             i
@@ -105,8 +108,8 @@ def operand_probe(found: Found, index: int, family: Family) -> Probe:
     taken = {
         letter for letter, answer in zip(variants, answers, strict=True) if answer and _same_op(found, answer)
     }
-    sizes = {letter: len(answer.code) for letter, answer in zip(variants, answers, strict=True) if answer}
-    if sizes.get("i", 0) > min(sizes.values()):  # the assembler made a literal of it
+    one = dict(zip(variants, answers, strict=True)).get("i")
+    if one and one.word >> place.shift & span(0, place.width) != ZERO_CODE + 1:  # accepted, but not as inline
         taken.discard("i")
     operand.accepts = "".join(letter for letter in "vasilwh" if letter in taken)
 
@@ -156,9 +159,17 @@ def _source_probe(found: Found, key: str, modifier: Modifier) -> Probe:
 def _list_probe(found: Found, key: str, modifier: Modifier) -> Probe:
     if modifier.name == "op_sel_hi" and bool(found.word & modifier.toggles[0]) != bool(modifier.default):
         return
-    halves = {i: operand.text.removesuffix(".l") for i, operand in enumerate(found.operands)}
-    lists = ["0", "1", "0,1", "0,0,1", "0,0,0,1"]
-    zeros, *answers = yield [found.text(halves, f"{modifier.name}:[{each}]") for each in lists]
+    if found.name == "v_fmac_f16" and found.operands[0].text.endswith(".l"):
+        found.modifiers.append(f"{key}=0133")  # the destination is listed as source 2 as well
+        return
+    sources = [i for i, operand in enumerate(found.operands) if not operand.is_def]
+    texts = [found.text(extra=f"{modifier.name}:[0]")]
+    for position, index in enumerate([*sources, 0, 0, 0, 0][:4] if found.operands else []):
+        half = found.operands[index].text.replace(
+            ".l", ".h" if modifier.name == "op_sel" else ".l"
+        )  # they must agree
+        texts.append(found.text({index: half}, f"{modifier.name}:[{'0,' * position}1]"))
+    zeros, *answers = yield texts
     if zeros:
         _record_order(found, key, modifier, zeros.word, answers)
 
@@ -171,11 +182,7 @@ def _is_given(found: Found, key: str) -> bool | None:
     if found.format.name == "smem" and key.startswith("offset"):
         return "soffset" in fields and (key == "offset.unsigned") == ("buffer" in found.name)
     if key == "th":
-        return (
-            bool(found.operands)
-            and "prefetch" not in found.name.removeprefix("global_prefetch").removeprefix("flat_prefetch")
-            and "probe" not in found.name
-        )
+        return bool(found.operands) and not (found.format.name == "smem" and "_load_" not in found.name)
     return True if key == found.tail else None
 
 
@@ -199,7 +206,8 @@ def form_probe(found: Found) -> Probe:
     ]
     answers = yield lines
     quad, broadcast, share, eight, sdwa, selects = (
-        answer is not None and len(answer.code) == found.format.size + 4 for answer in answers
+        answer is not None and _same_op(found, answer) and len(answer.code) == found.format.size + 4
+        for answer in answers
     )
     offered = {f"{prefix}dpp": quad or broadcast or share, f"{prefix}dpp8": eight, "sdwa": sdwa and not long}
     found.forms += [form for form, exists in offered.items() if exists]

@@ -54,10 +54,12 @@ SIGNATURES = {
     r"v_cvt_scalef32_sr_.*": "b32 * b32 f32",
     r"v_cvt_scalef32_.*": "* * f32",
     r"v_cvt_scale_.*": "* b32",
-    r"s_(sext|pack|cvt_hi)_.*": "b32",
+    r"s_(sext|pack)_.*": "b32",
     r"s_cvt_hi_f32_f16": "f32 b32",
     r"v_mfma_.*x\d+(_\d+b_)?_?f(32|64)": "first",
     r"v_wmma_f(32|64)_16x16x4_f\d\d": "first",
+    r"v_wmma_bf16f32_.*": "bf16 b32 b32 f32",
+    r"v_swmmac_bf16f32_.*": "f32 b32",
     r"v_(mfma|wmma)_.*": "first b32 b32 first b32",
     r"v_(smfmac|swmmac)_.*": "first b32",
 }
@@ -65,7 +67,8 @@ SIGNATURES = {
 TIED = (
     r"v_(pk_)?f?mac_.*|v_dot\d(c|acc)_.*|v_writelane_b32|v_swap(rel)?_b\d\d"
     r"|v_permlanex?16_(var_)?b32|v_permlane\d\d_swap_b32"
-    r"|v_(smfmac|swmmac)_.*|v_(fma|mad)_mix(lo|hi)_.*|v_cvt_pkaccum_.*|v_cvt_sr_(fp8|bf8|f16|bf16)_.*|v_cvt_pk_[bf][fp]8_f32.*"
+    r"|v_(smfmac|swmmac)_.*|v_(fma|mad)_mix(lo|hi)_.*|v_cvt_pkaccum_.*"
+    r"|v_cvt_sr_(fp8|bf8|f16|bf16)_.*|v_cvt_pk_[bf][fp]8_f32.*"
     r"|v_cvt_scalef32_(sr_)?(pk_)?[bf][fp][84]_.*|v_cvt_scalef32_f16_.*"
     r"|s_(addk|mulk|cmovk|cmov|bitset[01]|fmac)_.*|\w+_load_d16_(hi_)?[iub]\d+|ds_load_[iu]\d+_d16.*|buffer_load_d16_hi_.*"
 )

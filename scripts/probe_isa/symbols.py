@@ -44,7 +44,7 @@ def _older(name: str) -> set[str]:
 
 
 def alias_row(cpu: str, found: list[Found], spellings: dict[str, set[str]]) -> str:
-    """Other processors' mnemonics that the assembler takes here too. `spellings` has them by canonical name."""
+    """Other processors' mnemonics (`spellings`, by canonical name) that the assembler takes here too."""
     own = {each.mnemonic for each in found}
     guesses = [
         (alias, each) for each in found for alias in sorted((spellings[each.name] | _older(each.name)) - own)

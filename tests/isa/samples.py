@@ -14,6 +14,7 @@ from llvm2amd.isa.syntax import DPP_CONTROLS, ROW_BROADCASTS
 from llvm2amd.isa.tables import FORMS
 
 ATTEMPTS = 400
+INFINITY = 0x7FF << 52
 
 
 def wave_size_of(isa):
@@ -41,7 +42,11 @@ def _modifier_value(rng, encoding, modifier):
 def _scalar(rng, place, size):
     if place.field.kind == "vcc":
         return reg(VCC.index, size)
-    special = [reg(VCC.index, size), reg(EXEC_LO.index, size), ttmp(4, size), M0, NULL] if size <= 2 else []
+    special = (
+        [reg(VCC.index, size), reg(EXEC_LO.index, size), ttmp(4, size), NULL, *[M0] * (size == 1)]
+        if size <= 2
+        else []
+    )
     return rng.choice(special) if special and rng.random() < 0.2 else sgpr(rng.randrange(0, 100 - size), size)
 
 
@@ -60,6 +65,18 @@ def _operand(rng, inst, place, size):
     if kind == "i":
         return 0 if place.field.kind == "zero" else rng.choice(list(INLINE_VALUES[type_].values()))
     return rng.getrandbits(WIDTHS[type_]) if kind == "w" else literal_value(type_, rng.getrandbits(32))
+
+
+def _has_no_spelling(inst):
+    """Legal, but llvm-mc's syntax has no way to say it."""
+    constants = {i: src for i, src in enumerate(inst.srcs) if isinstance(src, int)}
+    if inst.op.name.startswith("v_align"):  # the shift as an inline float
+        return constants.get(2, 0) > 64
+    if inst.op.name == "v_ldexp_f16":
+        return 1 in constants and bool(inst.mods.get("sext"))
+    doubles = [src for i, src in constants.items() if inst.op.srcs[i].type == "f64"]
+    has_nan = any(bits % 2**63 > INFINITY for bits in doubles)
+    return has_nan and bool(inst.mods.get("neg") or inst.mods.get("abs"))
 
 
 def _attempt(rng, isa, op, wave_size):
@@ -84,7 +101,10 @@ def sample(rng: random.Random, isa, op, wave_size):
     """A random instruction that the encoder accepts, and its bytes."""
     for _ in range(ATTEMPTS):
         try:
-            return _attempt(rng, isa, op, wave_size)
+            inst, code = _attempt(rng, isa, op, wave_size)
         except EncodingError as error:
             refusal = error
+            continue
+        if not _has_no_spelling(inst):
+            return inst, code
     raise AssertionError(f"the encoder accepts no {op.name} ({op.form}): {refusal}")

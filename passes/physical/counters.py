@@ -74,7 +74,6 @@ _SCALAR_REPLIES = ("s_sendmsg", "s_get_barrier_state", "s_barrier_signal_isfirst
 _OWN_COUNTER = ("_async_", "tensor_")  # the program waits for these itself
 
 
-@cache
 def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
     """Where an instruction is counted until it finishes. `returns` is whether it has a result."""
     names = counter_names(target)

@@ -10,6 +10,7 @@ Leaves: hints, two in one instruction where they are close enough.
 
 from __future__ import annotations
 
+from collections import deque
 from functools import cache, partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,18 +19,20 @@ from llvm2amd.ir.physical import Code
 from llvm2amd.isa.fields import DELAY_ALU, DELAY_SKIPS, SALU_CYCLE, TRANS_DEP, VALU_DEP
 from llvm2amd.isa.instruction import Instruction, Opcode
 from llvm2amd.isa.registers import EXEC, SCC
-from llvm2amd.passes.physical.effects import Effects, opcodes_in, register_effects
+from llvm2amd.passes.physical.effects import SCALARS, VECTORS, Effects, opcodes_in, register_effects
 from llvm2amd.passes.physical.flow import rewrite_forward
 from llvm2amd.passes.physical.vgpr_windows import SET_MODE
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
-_VALU_REACH, _TRANS_REACH, _SALU_REACH = 4, 3, 3  # the furthest that a hint can name
-_INTERLOCKED = SCC.mask | EXEC.mask
+_REACH = (4, 3, 3)  # the furthest that a hint can name, for the first three of these pipelines
 _VALU, _TRANS, _SALU, _DRAINS, _OTHER, _UNCOUNTED = range(6)
 
-Results = list[tuple[int, int]]  # newest first: the registers written, and the cycle when they are ready
+_HINTED = (SCALARS | VECTORS) & ~(SCC.mask | EXEC.mask)
+
+Result = tuple[int, int]  # the registers written, and the cycle when they are ready
+Results = list[Result]  # newest first
 
 
 class _InFlight(NamedTuple):
@@ -53,19 +56,22 @@ def _hint(first: int, skip: int = 0, second: int = 0) -> int:
     return DELAY_ALU.pack(instid0=first, instskip=skip, instid1=second)
 
 
-def _depend(results: Results, reads: int, now: int) -> int:
-    """How far back the newest unfinished producer is, or 0. It and the older ones are then forgotten."""
-    for index, (registers, ready) in enumerate(results):
-        if registers & reads and ready > now:
-            del results[index:]
-            return index + 1
+def _depend(results: deque[Result], reads: int, now: int, first_id: int) -> int:
+    """The id of the newest unfinished producer, or 0. It and the older ones are then forgotten."""
+    for distance, (registers, ready) in enumerate(results, 1):
+        if ready > now and registers & reads:
+            while len(results) >= distance:
+                results.pop()
+            return first_id + distance
     return 0
 
 
 def _walk(
     delay: Opcode, pipelines: dict[Opcode, int], effects: Effects, insts: list[Instruction], state: _InFlight
 ) -> tuple[list[Instruction], _InFlight]:
-    valu, trans, salu = map(list, state)
+    valu, trans, salu = in_flight = [
+        deque(results, reach) for results, reach in zip(state, _REACH, strict=True)
+    ]
     result: list[Instruction] = []
     now = 0
     half_full: tuple[Instruction, int, int] | None = None  # a hint with room for another, its id and its time
@@ -73,46 +79,49 @@ def _walk(
         pipeline = pipelines[inst.op]
         if pipeline <= _SALU:
             reads, writes = effects[inst]
-            ids = []
+            first = second = 0
             if pipeline != _SALU:
-                if trans and (distance := _depend(trans, reads, now)):
-                    ids.append(TRANS_DEP + distance)
-                if valu and (distance := _depend(valu, reads, now)):
-                    ids.append(VALU_DEP + distance)
-            if salu and len(ids) < 2 and (cycles := _scalar_wait(salu, reads, now)):
-                ids.append(SALU_CYCLE + cycles)
-            if len(ids) == 1 and half_full and now - half_full[2] < len(DELAY_SKIPS):
-                half_full[0].srcs = [_hint(half_full[1], now - half_full[2], ids[0])]
+                if trans:
+                    first = _depend(trans, reads, now, TRANS_DEP)
+                if valu and (found := _depend(valu, reads, now, VALU_DEP)):
+                    first, second = (first, found) if first else (found, 0)
+            if salu and not second and (found := _scalar_wait(salu, reads, now)):
+                first, second = (first, found) if first else (found, 0)
+            if first and not second and half_full and now - half_full[2] < len(DELAY_SKIPS):
+                half_full[0].srcs = [_hint(half_full[1], now - half_full[2], first)]
                 half_full = None
-            elif ids:
+            elif first:
                 result.append(
-                    Instruction(delay, [], [_hint(ids[0], 0, *ids[1:])], origin="dependent ALU result")
+                    Instruction(delay, [], [_hint(first, 0, second)], origin="dependent ALU result")
                 )
-                half_full = (result[-1], ids[0], now) if len(ids) == 1 else None
-            results, reach = ((valu, _VALU_REACH), (trans, _TRANS_REACH), (salu, _SALU_REACH))[pipeline]
-            results.insert(0, (writes & ~_INTERLOCKED, now + inst.op.latency))
-            del results[reach:]
+                half_full = None if second else (result[-1], first, now)
+            in_flight[pipeline].appendleft((writes & _HINTED, now + inst.op.latency))
         elif pipeline == _DRAINS:
             valu.clear()
             trans.clear()
         now += pipeline != _UNCOUNTED
         result.append(inst)
-    return result, _InFlight(*(_remaining(results, now) for results in (valu, trans, salu)))
+    return result, _InFlight(_remaining(valu, now), _remaining(trans, now), _remaining(salu, now))
 
 
-def _scalar_wait(results: Results, reads: int, now: int) -> int:
+def _scalar_wait(results: deque[Result], reads: int, now: int) -> int:
     for registers, ready in results:
-        if registers & reads and ready > now:
+        if ready > now and registers & reads:
             results.clear()
-            return min(ready - now, _SALU_REACH)
+            return SALU_CYCLE + min(ready - now, _REACH[_SALU])
+    if results[0][1] <= now:
+        results.clear()
     return 0
 
 
-def _remaining(results: Results, now: int) -> Results:
-    remaining = [(registers, ready - now) if ready > now else (0, 0) for registers, ready in results]
-    while remaining and not remaining[-1][0]:
-        remaining.pop()
-    return remaining
+def _remaining(results: deque[Result], now: int) -> Results:
+    while results and results[-1][1] <= now:
+        results.pop()
+    return (
+        [(registers, ready - now) if ready > now else (0, 0) for registers, ready in results]
+        if results
+        else []
+    )
 
 
 def _join(a: _InFlight, b: _InFlight) -> _InFlight:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.constants import is_inline
 from llvm2amd.isa.instruction import NO_MODIFIERS, Instruction, Opcode, Operand
-from llvm2amd.isa.registers import Reg
+from llvm2amd.isa.registers import EXEC, Reg
 from llvm2amd.passes.physical.effects import is_barrier, register_effects
 from llvm2amd.passes.physical.shrink import is_vgpr
 from llvm2amd.passes.physical.vgpr_windows import WINDOW, mode_needed
@@ -151,13 +151,13 @@ class _Pairer:
         unpaired: dict[Instruction, _Candidate],
     ) -> bool:
         """Find an earlier partner, and bring it down here or else take this one up to it."""
-        ordering = self.effects.ordering
-        reads, writes = ordering(second.inst)
+        effects = self.effects
+        reads, writes = effects[second.inst]
         read = written = 0  # by the instructions in between
-        passes_memory = False
+        passes_load = False
         for index in range(len(result) - 1, lowest - 1, -1):
             inst = result[index]
-            its_reads, its_writes = ordering(inst)
+            its_reads, its_writes = effects[inst]
             first = unpaired.get(inst)
             if (
                 first
@@ -166,10 +166,10 @@ class _Pairer:
             ):
                 sinks = not (its_writes & (read | written) or its_reads & written)
                 # Going up past a load could bring a wait up with it, and hold that load back.
-                rises = not (
-                    writes & (read | written) or reads & written or (passes_memory and reads & self.loaded)
-                )
+                held = passes_load and reads & self.loaded
+                rises = not (held or writes & (read | written) or reads & written)
                 if (sinks or rises) and (pair := self.pair(first, second, bool(writes & its_reads))):
+                    effects[pair] = reads | its_reads, writes | its_writes
                     del unpaired[inst]
                     if sinks:
                         del result[index]
@@ -177,9 +177,11 @@ class _Pairer:
                     else:
                         result[index] = pair
                     return True
+            if its_writes & EXEC.mask:
+                break
             read |= its_reads
             written |= its_writes
-            passes_memory |= inst.op.loads
+            passes_load |= inst.op.loads
         return False
 
     def pair(self, first: _Candidate, second: _Candidate, overwrites: bool) -> Instruction | None:

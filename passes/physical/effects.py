@@ -17,6 +17,7 @@ VECTORS = (1 << REGISTER_END) - 1 & ~SCALARS
 VECTOR_UNITS = frozenset({"valu", "vmem", "flat", "lds"})
 VECTOR_MEMORY_UNITS = frozenset({"vmem", "flat"})
 
+_SDWA_PRESERVE = 2
 _INDEXED = ("v_movrel", "v_swaprel", "s_movrel", "s_set_gpr_idx")
 _SWAPS = ("v_swap", "v_permlane16_swap", "v_permlane32_swap")
 _BOUND_TO_THEIR_PLACE = ("s_setreg", "s_getreg", "s_getpc", "s_sendmsg", "s_alloc", "v_nop", *_INDEXED)
@@ -62,8 +63,9 @@ class Effects(dict[Instruction, tuple[int, int]]):
             for result in defs:
                 if result is not NULL:
                     writes |= result.mask
-            for index in tied:
-                reads |= defs[index].mask
+            if tied and inst.mods.get("dst_unused", _SDWA_PRESERVE) == _SDWA_PRESERVE:
+                for index in tied:
+                    reads |= defs[index].mask
         self[inst] = masks = reads, writes
         return masks
 
@@ -98,4 +100,9 @@ def is_return(op: Opcode) -> bool:
 
 def first_register(mask: int) -> str:
     """The name of the lowest register in a mask, for the reason that an inserted instruction carries."""
-    return repr(reg((mask & -mask).bit_length() - 1))
+    return _register_name((mask & -mask).bit_length() - 1)
+
+
+@cache
+def _register_name(index: int) -> str:
+    return repr(reg(index))

@@ -14,6 +14,7 @@ from llvm2amd.isa.registers import EXEC, M0, REGISTER_END, VCC, Reg, reg
 from llvm2amd.passes.physical.effects import SCALARS, VECTOR_MEMORY_UNITS, VECTORS, mask_of
 
 ANYTHING = 1 << REGISTER_END  # for a hazard between two instructions that need share no register
+IMPLIED = ANYTHING | EXEC.mask | VCC.mask  # what a second instruction may fear without naming it
 _ZERO_FLAGS = {reg(251).mask: VCC.mask, reg(252).mask: EXEC.mask}  # src_vccz and src_execz
 _SDWA_WHOLE_DWORD = 6
 _OP_SEL_DESTINATION, _OP_SEL_BYTE = 0b1000, 0b1100

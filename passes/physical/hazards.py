@@ -31,7 +31,7 @@ from llvm2amd.passes.physical.effects import (
     register_effects,
 )
 from llvm2amd.passes.physical.flow import rewrite_forward
-from llvm2amd.passes.physical.hazard_table import ANYTHING, VALU_WRITES_VGPR, Hazard, Role
+from llvm2amd.passes.physical.hazard_table import ANYTHING, IMPLIED, VALU_WRITES_VGPR, Hazard, Role
 
 if TYPE_CHECKING:
     from llvm2amd.isa.tables import Isa
@@ -80,13 +80,9 @@ class _Plan(NamedTuple):
     leaves: bool  # a call or a return
 
 
-class Shadow(NamedTuple):
-    role: Role
-    registers: int
-    start: int  # the time of the instruction after the one that casts it
-    end: int
-    source: Instruction
-
+# The role and the registers of an instruction, the time just after it, the time when its shadow has
+# passed, and the instruction. A named tuple would take longer to make than the rest of the walk.
+Shadow = tuple[Role, int, int, int, Instruction]
 
 # At the edge of a block: each shadow's registers, age and length, by its role and instruction.
 State = dict[tuple[Role, Instruction], tuple[int, int, int]]
@@ -97,42 +93,38 @@ def _join(a: State, b: State) -> State:
 
 
 @cache
-def _roles(clock: Clock, op: Opcode) -> tuple[frozenset[Hazard], frozenset[Hazard]]:
-    """The hazards in which an opcode can come first, and second."""
-    return (
-        frozenset(hazard for hazard in clock.hazards if hazard.first.applies(op)),
-        frozenset(hazard for hazard in clock.hazards if hazard.second.applies(op)),
-    )
+def _roles(clock: Clock, op: Opcode) -> tuple[int, int]:
+    """The hazards in which an opcode can come first, and second, with one bit for each row."""
+    first = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.first.applies(op))
+    second = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.second.applies(op))
+    # What follows a call or a return is unknown.
+    return first, -1 if is_call(op) or is_return(op) else second
 
 
 @cache
-def _hazards_of(clock: Clock, target: Target) -> tuple[Hazard, ...]:
-    return tuple(hazard for hazard in clock.hazards if target.has(hazard.feature))
+def _rows_of(clock: Clock, target: Target) -> int:
+    return sum(1 << row for row, hazard in enumerate(clock.hazards) if target.has(hazard.feature))
 
 
-def _possible(clock: Clock, target: Target, opcodes: frozenset[Opcode]) -> tuple[Hazard, ...]:
+def _possible_rows(clock: Clock, opcodes: frozenset[Opcode]) -> int:
     """Most rows concern instructions that a function does not have, and then cost nothing."""
-    firsts: set[Hazard] = set()
-    seconds: set[Hazard] = set()
+    firsts = seconds = 0
     for op in opcodes:
         first, second = _roles(clock, op)
         firsts |= first
         seconds |= second
-    meets_others = any(is_call(op) or is_return(op) for op in opcodes)
-    return tuple(
-        each for each in _hazards_of(clock, target) if each in firsts and (meets_others or each in seconds)
-    )
+    return firsts & seconds
 
 
 @lru_cache(maxsize=8192)
-def _plan(clock: Clock, hazards: tuple[Hazard, ...], op: Opcode) -> _Plan:
+def _plan(clock: Clock, rows: int, op: Opcode) -> _Plan:
     first, second = _roles(clock, op)
     casts: dict[Role, int] = {}
     fears: dict[Role, list[Hazard]] = {}
-    for hazard in hazards:
-        if hazard in first:
+    for row, hazard in enumerate(clock.hazards):
+        if (rows & first) >> row & 1:
             casts[hazard.first] = max(casts.get(hazard.first, 0), hazard.distance)
-        if hazard in second:
+        if (rows & second) >> row & 1:
             fears.setdefault(hazard.first, []).append(hazard)
     return _Plan(tuple(casts.items()), fears, clock.ticks(op), is_call(op) or is_return(op))
 
@@ -146,47 +138,51 @@ class _Walker:
     def walk(self, insts: list[Instruction], state: State) -> tuple[list[Instruction], State]:
         plans, effects = self.plans, self.effects
         shadows = [
-            Shadow(role, mask, -age, length - age, inst)
-            for (role, inst), (mask, age, length) in state.items()
+            (role, mask, -age, length - age, inst) for (role, inst), (mask, age, length) in state.items()
         ]
         result: list[Instruction] = []
         ahead = insts[::-1]
         now = 0
         while ahead:
             inst = ahead.pop()
-            plan = plans[inst.op]
-            if shadows and shadows[0].end <= now:
-                shadows = [shadow for shadow in shadows if shadow.end > now]
-            if shadows and (plan.fears or plan.leaves):
-                gap, reason = self.gap(inst, plan, shadows, now)
+            casts, fears, ticks, leaves = plans[inst.op]
+            if shadows and fears:
+                shadows = [shadow for shadow in shadows if shadow[3] > now]
+                gap, reason = self.gap(inst, shadows, now)
                 if gap and (filler := self.take_filler(inst, ahead, shadows, now)):
                     ahead.append(inst)
-                    inst, plan = filler, plans[filler.op]
+                    inst = filler
+                    casts, fears, ticks, leaves = plans[inst.op]
                 elif gap:
                     result += self.clock.pad(gap, self.isa, reason)
                     now += gap
             result.append(inst)
-            if plan.ticks:
+            if ticks:
                 now += _wait_states(inst) if inst.op.unit == "control" else 1
-            for role, length in plan.casts:
-                if registers := role.registers(inst, *effects[inst]):
-                    shadows.append(Shadow(role, registers, now, now + length, inst))
-            if plan.leaves:
+            if casts:
+                reads, writes = effects[inst]
+                for role, length in casts:
+                    if registers := role.registers(inst, reads, writes):
+                        shadows.append((role, registers, now, now + length, inst))
+            elif leaves:
                 shadows = self.left_by_callee(inst, now)
+        live = (shadow for shadow in shadows if shadow[3] > now)
         return result, {
-            (role, inst): (mask, now - start, end - start)
-            for role, mask, start, end, inst in shadows
-            if end > now
+            (role, inst): (mask, now - start, end - start) for role, mask, start, end, inst in live
         }
 
-    def gap(self, inst: Instruction, plan: _Plan, shadows: list[Shadow], now: int) -> tuple[int, str]:
+    def gap(self, inst: Instruction, shadows: list[Shadow], now: int) -> tuple[int, str]:
         """How much longer an instruction must wait, and why."""
-        if plan.leaves:
-            return self.gap_before_leaving(inst, plan, shadows, now)
+        _, fears, ticks, leaves = self.plans[inst.op]
+        if leaves:
+            return self.gap_before_leaving(inst, ticks, shadows, now)
         longest, reason = 0, ""
         reads, writes = self.effects[inst]
+        at_stake = reads | writes | IMPLIED
         for role, registers, start, _, source in shadows:
-            for hazard in plan.fears.get(role, ()):
+            if role not in fears or not registers & at_stake:
+                continue
+            for hazard in fears[role]:
                 if start + hazard.distance - now > longest and (
                     shared := registers & hazard.second.registers(inst, reads, writes)
                 ):
@@ -197,21 +193,19 @@ class _Walker:
         return longest, reason
 
     def gap_before_leaving(
-        self, inst: Instruction, plan: _Plan, shadows: list[Shadow], now: int
+        self, inst: Instruction, ticks: bool, shadows: list[Shadow], now: int
     ) -> tuple[int, str]:
         """The other function cannot see our shadows, so they must have passed when it starts.
 
         The jump is a wait state, and so is the wait with which a callee begins. A result in a VGPR is
         so common just before a return that the caller allows for it instead.
         """
-        free = plan.ticks * (2 if is_call(inst.op) else 1)
-        ends = [shadow.end for shadow in shadows if shadow.role is not VALU_WRITES_VGPR]
+        free = ticks * (2 if is_call(inst.op) else 1)
+        ends = [end for role, _, _, end, _ in shadows if role is not VALU_WRITES_VGPR]
         return max(0, max(ends, default=now) - now - free), "hazard across a call"
 
     def left_by_callee(self, call: Instruction, now: int) -> list[Shadow]:
-        return (
-            [Shadow(VALU_WRITES_VGPR, VECTORS, now - 1, now + 1, call)] if self.clock is WAIT_STATES else []
-        )
+        return [(VALU_WRITES_VGPR, VECTORS, now - 1, now + 1, call)] if self.clock is WAIT_STATES else []
 
     def take_filler(
         self, waiting: Instruction, ahead: list[Instruction], shadows: list[Shadow], now: int
@@ -226,10 +220,9 @@ class _Walker:
             if is_barrier(op):
                 break
             reads, writes = self.effects.ordering(inst)
-            if op.unit in ("valu", "salu") and not (reads & written or writes & (read | written)):
-                plan = self.plans[op]
-                if plan.ticks and not self.gap(inst, plan, shadows, now)[0]:
-                    return ahead.pop(index)
+            free = op.unit in ("valu", "salu") and not (reads & written or writes & (read | written))
+            if free and self.plans[op].ticks and not self.gap(inst, shadows, now)[0]:
+                return ahead.pop(index)
             read |= reads
             written |= writes
         return None
@@ -241,12 +234,10 @@ def _wait_states(inst: Instruction) -> int:
 
 
 def _separate(code: Code, context: Context, clock: Clock, fills: bool) -> None:
-    if not _hazards_of(clock, context.target):
-        return
-    opcodes = opcodes_in(code)
-    hazards = _possible(clock, context.target, opcodes)
-    if hazards:
-        plans = {op: _plan(clock, hazards, op) for op in opcodes}
+    rows = _rows_of(clock, context.target)
+    opcodes = opcodes_in(code) if rows else frozenset()
+    if rows := rows & _possible_rows(clock, opcodes):
+        plans = {op: _plan(clock, rows, op) for op in opcodes}
         walker = _Walker(clock, plans, context.isa, context.analysis(register_effects, code), fills)
         idle: State = {}
         rewrite_forward(code, idle, walker.walk, _join)

@@ -16,7 +16,7 @@ from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.physical import FENCE, Code
 from llvm2amd.ir.types import GLOBAL, LDS
 from llvm2amd.isa import fields
-from llvm2amd.isa.instruction import Instruction, Opcode
+from llvm2amd.isa.instruction import Instruction, Opcode, Operand
 from llvm2amd.isa.registers import EXEC, NULL
 from llvm2amd.passes.physical import counters
 from llvm2amd.passes.physical.counters import (
@@ -69,6 +69,11 @@ class _Facts(NamedTuple):
 
 
 @cache
+def _facts_table(target: Target) -> dict[Opcode, _Facts]:
+    """Filled as opcodes are met. A target is slow to hash, so it is looked up once for each function."""
+    return {}
+
+
 def _facts(op: Opcode, target: Target) -> _Facts:
     direct = "_load_lds_" in op.name
     return _Facts(
@@ -87,26 +92,24 @@ def _may_change(note: object) -> bool:
 
 def wait_instructions(counts: dict[str, int], isa: Isa, origin: str) -> list[Instruction]:
     """The fewest instructions that wait until each counter has fallen to its count."""
-    counts = {f"{counter}cnt": count for counter, count in counts.items()}
-    result = []
+    return [Instruction(op, [], list(srcs), origin=origin) for op, srcs in _waits(isa, *counts.items())]
+
+
+@cache
+def _waits(isa: Isa, *wanted: tuple[str, int]) -> list[tuple[Opcode, list[Operand]]]:
+    counts = {f"{counter}cnt": count for counter, count in wanted}
+    result: list[tuple[Opcode, list[Operand]]] = []
     if "s_wait_loadcnt" in isa:
         for name, packing in (("loadcnt", fields.LOADCNT_DSCNT), ("storecnt", fields.STORECNT_DSCNT)):
             if name in counts and "dscnt" in counts:
                 operand = packing.pack(**{part: counts.pop(part) for part in packing.parts})
-                result.append(Instruction(isa[f"s_wait_{name}_dscnt"], [], [operand], origin=origin))
-        return result + [
-            Instruction(isa[f"s_wait_{name}"], [], [n], origin=origin) for name, n in counts.items()
-        ]
+                result.append((isa[f"s_wait_{name}_dscnt"], [operand]))
+        return result + [(isa[f"s_wait_{name}"], [count]) for name, count in counts.items()]
     if "vscnt" in counts:
-        result.append(Instruction(isa["s_waitcnt_vscnt"], [], [NULL, counts.pop("vscnt")], origin=origin))
+        result.append((isa["s_waitcnt_vscnt"], [NULL, counts.pop("vscnt")]))
     if counts:
-        result.insert(0, Instruction(isa["s_waitcnt"], [], [_packed(isa, *counts.items())], origin=origin))
+        result.insert(0, (isa["s_waitcnt"], [fields.waitcnt(isa).pack(**counts)]))
     return result
-
-
-@cache
-def _packed(isa: Isa, *counts: tuple[str, int]) -> int:
-    return fields.waitcnt(isa).pack(**dict(counts))
 
 
 class _Walker:
@@ -118,7 +121,7 @@ class _Walker:
         self.names = counters.counter_names(self.target)
         self.limits = self.target.counter_limits
         self.replays = self.target.has("xcnt")
-        self.facts: dict[Opcode, _Facts] = {}
+        self.facts = _facts_table(self.target)
         self.board = Scoreboard({}, self.limits)
         self.wanted: dict[str, int] = {}
         self.reason = ""
@@ -127,7 +130,7 @@ class _Walker:
 
     def walk(self, insts: list[Instruction], state: Snapshot) -> tuple[list[Instruction], Snapshot]:
         board = self.board = Scoreboard(state, self.limits)
-        effects, wanted = self.effects, self.wanted
+        effects, wanted, known = self.effects, self.wanted, self.facts
         result: list[Instruction] = []
         for inst in insts:
             unit = inst.op.unit
@@ -141,14 +144,16 @@ class _Walker:
                 if wanted:
                     result += self.flush()
                 result.append(inst)
-                if "s_sendmsg" in inst.op.name:
-                    self.issue(inst)
-            elif not self.absorb(inst):
-                self.prepare(inst)
+                if unit == "salu" and "s_sendmsg" in inst.op.name:
+                    self.issue(inst, _facts(inst.op, self.target))
+            elif (unit != "control" and unit != "pseudo") or not self.absorb(inst):
+                facts = known.get(inst.op) or known.setdefault(inst.op, _facts(inst.op, self.target))
+                if board.queues:
+                    self.prepare(inst, facts)
                 if wanted:
                     result += self.flush()
                 result.append(inst)
-                self.issue(inst)
+                self.issue(inst, facts)
                 board = self.board
         if wanted:
             result += self.flush()
@@ -199,15 +204,9 @@ class _Walker:
             self.want(name, count, inst.origin)
         return True
 
-    def facts_of(self, op: Opcode) -> _Facts:
-        if op not in self.facts:
-            self.facts[op] = _facts(op, self.target)
-        return self.facts[op]
-
-    def prepare(self, inst: Instruction) -> None:
+    def prepare(self, inst: Instruction, facts: _Facts) -> None:
         """Ask for the waits that an instruction outside the ALUs needs."""
         op, board = inst.op, self.board
-        facts = self.facts_of(op)
         reads, writes = self.effects[inst]
         needed = reads | writes
         if facts.in_order and not (loading := board.unions.get(self.names["loads"], 0)) & UNORDERED:
@@ -231,13 +230,12 @@ class _Walker:
             for counter in (ADDRESSES, SCALAR_ADDRESSES):
                 self.await_marks(counter, OUTSTANDING, "call")
 
-    def issue(self, inst: Instruction) -> None:
+    def issue(self, inst: Instruction, facts: _Facts) -> None:
         op, board = inst.op, self.board
         if op.unit == "branch":
             if is_call(op):
                 self.board = Scoreboard(self.after_call, self.limits)
             return
-        facts = self.facts_of(op)
         reads, writes = self.effects[inst]
         if facts.writes_lds:
             in_lds = isinstance(inst.note, Access) and inst.note.space == LDS

@@ -13,6 +13,7 @@ from llvm2amd.emulator.numbers import (
     KINDS,
     Array,
     Kind,
+    choose,
     flush_bits,
     from_bits,
     maximum,
@@ -49,9 +50,9 @@ _ON_FLOATS: dict[str, Callable[..., Array]] = {
     "pk_add": np.add,
     "min": partial(prefer_numbers, minimum),
     "max": partial(prefer_numbers, maximum),
-    "cmpst": lambda old, expected, value: np.where(old == expected, value, old),
+    "cmpst": lambda old, expected, value: choose(old == expected, value, old),
     **dict.fromkeys(
-        ("cmpswap", "cmpstore"), lambda old, value, expected: np.where(old == expected, value, old)
+        ("cmpswap", "cmpstore"), lambda old, value, expected: choose(old == expected, value, old)
     ),
 }
 

@@ -168,6 +168,5 @@ def _lowest(registers: int) -> str:
 
 
 def _unwaited(clash: int, verb: str, stream: Stream, event: Event) -> Fault:
-    return Fault(
-        f"{_lowest(clash)} is {verb} before its {stream.name}, `{event.access.describe()}`, has been waited for"
-    )
+    load = event.access.describe()
+    return Fault(f"{_lowest(clash)} is {verb} before its {stream.name}, `{load}`, has been waited for")

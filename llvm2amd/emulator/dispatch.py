@@ -18,7 +18,7 @@ from llvm2amd.isa.registers import ttmp
 
 DYNAMIC_STACK_BYTES = 16 * 1024  # per lane, for recursion and calls through pointers
 _MAX_SCRATCH_BYTES = 1 << 21  # per lane; more than any processor allows
-_PRELOAD_PROLOGUE = 256  # bytes that gfx9's firmware skips when it preloads arguments
+_PRELOAD_PROLOGUE = 256  # bytes that firmware skips when it preloads arguments
 _QUEUE_BYTES, _QUEUE_APERTURES = 256, 64
 _PACKET = struct.Struct("<6H5I4Q")
 _KERNEL_DISPATCH = 2
@@ -137,7 +137,7 @@ class Dispatch:
             self._spare_files.append(RegisterFile(machine.wave_size, machine.vgprs + machine.agprs))
         wave = Wave(self.program, group, self._spare_files.pop(), self._started, self._scratch_bytes)
         self._started += 1
-        has_prologue = descriptor.user_sgpr_kernarg_preload_length and self._target.generation == 9
+        has_prologue = descriptor.user_sgpr_kernarg_preload_length and self._target.has("preload_header")
         skipped = _PRELOAD_PROLOGUE if has_prologue else 0
         wave.pc = self.program.base + self.program.kernel.entry + skipped
         wave.set_mode(_initial_mode(descriptor))

@@ -74,7 +74,7 @@ class Span(NamedTuple):
     def check_settled(self) -> None:
         if self.region.arriving is not None:
             self._refuse(
-                self.region.arriving[self.bytes_touched()].any(axis=1),
+                self.region.arriving[self.bytes_touched()].max(axis=1) > 0,
                 "LDS is used before the load into it has been waited for",
             )
 

@@ -49,6 +49,11 @@ def signed(value: int, bits: int) -> int:
     return (value & 2 * sign - 1 ^ sign) - sign
 
 
+def choose(condition: Array, chosen: Array, other: Array) -> Array:
+    """`np.where`, for callers whose operands the type checker cannot see into."""
+    return np.where(condition, chosen, other)
+
+
 def bits_of(value: Array) -> Array:
     return value.view(f"u{value.itemsize}")
 
@@ -85,7 +90,7 @@ def _bfloat16_bits(value: Array) -> Array:
     single = narrow(value, "f4", TOWARD_ZERO)
     bits = bits_of(single) | (single != value)  # a sticky bit keeps the second rounding honest
     rounded = bits + 0x7FFF + (bits >> 16 & 1) >> 16
-    return np.where(np.isnan(single), bits >> 16 | 0x40, rounded).astype(np.uint16)
+    return choose(np.isnan(single), bits >> 16 | 0x40, rounded).astype(np.uint16)
 
 
 def flush_bits(kind: Kind, raw: Array) -> Array:

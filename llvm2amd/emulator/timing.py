@@ -6,10 +6,11 @@ which come from llvm-mca; the widths of the data paths come from AMD's manuals.
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from llvm2amd.isa.instruction import Instruction, Opcode
-from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, VCC, VGPR0, Reg
+from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, VCC, VGPR0
 from llvm2amd.isa.tables import load_isa
 from llvm2amd.target.processors import Target
 
@@ -18,6 +19,7 @@ MEMORY_UNITS = ("smem", "lds", "vmem", "flat")
 
 _BYTES_PER_CYCLE = {"smem": 16, "lds": 128, "vmem": 64, "flat": 64}
 _TRANSCENDENTAL_CYCLES = 4  # it takes a quarter of a wave at a time
+_DATA_WIDTH = re.compile(r"_[buif](\d+)(_|$)")
 _FREE = ("s_delay_alu", "s_clause")  # hints, which spend no issue slot
 
 
@@ -67,10 +69,10 @@ def taken_branch(target: Target) -> int:
 def memory_cost(target: Target, inst: Instruction) -> tuple[int, int]:
     """The latency of a memory instruction, and the cycles for which it occupies its data path."""
     op = inst.op
-    data = inst.defs or (inst.srcs[op.format != "buffer" :] if op.stores else [])
-    dwords = sum(each.size for each in data if isinstance(each, Reg) and (each.vector or op.unit == "smem"))
-    size = 4 * max(dwords, 1) * (target.wave_size if op.unit in ("lds", "vmem", "flat") else 1)
-    return slot(target) * op.latency, -(-size // _BYTES_PER_CYCLE.get(op.unit, size))
+    width = _DATA_WIDTH.search(op.name)
+    size = max(int(width[1]) // 8, 4) * (1 + ("_2addr_" in op.name)) if width else 4
+    lanes = target.wave_size if op.unit in ("lds", "vmem", "flat") else 1
+    return slot(target) * op.latency, -(-size * lanes // _BYTES_PER_CYCLE.get(op.unit, size))
 
 
 def drained_registers(immediate: int) -> list[slice]:

@@ -58,7 +58,8 @@ def build(body, target, features="", **directives):
     """`body` has `;` between instructions. Directives are named without `.amdhsa_`."""
     found = find_target(target, features)
     defaults = {"next_free_vgpr": 16, "next_free_sgpr": 24, "float_denorm_mode_32": 3}
-    defaults |= {"accum_offset": 16} if found.has("agprs") else {}
+    if found.has("agprs"):
+        defaults["accum_offset"] = (defaults | directives)["next_free_vgpr"]
     text = KERNEL.format(
         body=body.replace(";", "\n"),
         wait="s_wait_kmcnt 0\ns_wait_loadcnt 0"

@@ -130,7 +130,7 @@ ROWS = [
     ("gfx1100", "v_dual_mov_b32 v1, v2 :: v_dual_mov_b32 v2, v1; v_sub_nc_u32 v1, v1, v2", [1, 5], 4),
     (
         "gfx1250",
-        "v_dual_fma_f32 v1, -v2, v3, v4 :: v_dual_sub_f32 v8, v3, -v2; v_add_f32 v1, v1, v8",
+        "v_dual_sub_f32 v8, v3, -v2 :: v_dual_fma_f32 v1, -v2, v3, v4; v_add_f32 v1, v1, v8",
         [0, 2.0, 3.0, 5.0],
         f32(4),
     ),
@@ -230,9 +230,23 @@ ROWS = [
     ),
     (
         "gfx950",
-        f"s_mov_b32 m0, 0; s_nop 0; global_load_lds_dwordx4 v7, s[4:5]; {W}; ds_read_b32 v1, v7 offset:12; {W}",
+        f"s_mov_b32 m0, 0; s_nop 0; global_load_lds_dwordx4 v7, s[4:5]; {W}; "
+        f"ds_read_b32 v1, v7 offset:12; {W}",
         [0, 0, 0, L64],
         L64,
+    ),
+    (
+        "gfx942",
+        f"{resource(32, 0x20000)}; s_mov_b32 m0, 0; buffer_load_dword v7, s[8:11], 0 offen lds; {W}; "
+        f"v_lshlrev_b32 v1, 2, v0; ds_read_b32 v1, v1; {W}",
+        [7],
+        7 * (L64 < 2),
+    ),
+    (
+        "gfx1250",
+        "v_perm_pk16_b4_u4 v[8:9], v1, v4, v[2:3]; v_mov_b32 v1, v8",
+        [0x01234567, 0x90, 0, 0x89ABCDEF],
+        0xFFFFFF6F,
     ),
     (
         "gfx1100",

@@ -55,17 +55,13 @@ def decode_resource(target: Target, bits: int) -> Resource:
 
 def _in_bounds(site: Site, buffer: Resource, index: Array, offset: Array, scalar: int, size: int) -> Array:
     """By the "Range Checking" section of each manual."""
-    everywhere, in_record = offset == offset, offset + size <= buffer.stride
+    everywhere, in_record = np.ones(len(offset), np.bool_), offset + size <= buffer.stride
     if site.target.has("global_scratch"):
-        inside = index * buffer.stride + scalar + offset + size <= buffer.records
-        in_record = scalar + offset + size <= buffer.stride
-        return (
-            everywhere
-            if buffer.swizzle
-            else inside & in_record
-            if buffer.bounds == _WITHIN_STRIDE
-            else inside
-        )
+        end = scalar + offset + size
+        inside: Array = index * buffer.stride + end <= buffer.records
+        if buffer.bounds == _WITHIN_STRIDE:
+            inside &= end <= buffer.stride
+        return everywhere if buffer.swizzle else inside
     if site.generation == 9:
         if buffer.add_lane:
             return everywhere
@@ -79,7 +75,8 @@ def _in_bounds(site: Site, buffer: Resource, index: Array, offset: Array, scalar
 
 def _addresses(site: Site, buffer: Resource, index: Array, offset: Array, scalar: int) -> Array:
     if not buffer.swizzle:
-        return buffer.base + scalar + index * buffer.stride + offset
+        linear: Array = buffer.base + scalar + index * buffer.stride + offset
+        return linear
     if site.target.has("global_scratch"):
         offset, scalar = offset + scalar, 0
     (block, row), (element, byte) = divmod(index, buffer.index_stride), divmod(offset, buffer.swizzle)

@@ -18,6 +18,7 @@ from llvm2amd.emulator.numbers import (
     TOWARD_ZERO,
     Array,
     bits_of,
+    choose,
     fma,
     is_signalling,
     maximum,
@@ -46,7 +47,7 @@ def _prefer_signals(pick: Function, a: Array, b: Array) -> Array:
 
 def _median(least: Function, greatest: Function, a: Array, b: Array, c: Array) -> Array:
     middle = greatest(least(a, b), least(greatest(a, b), c))
-    return np.where(np.isnan(a) | np.isnan(b) | np.isnan(c), least(least(a, b), c), middle)
+    return choose(np.isnan(a) | np.isnan(b) | np.isnan(c), least(least(a, b), c), middle)
 
 
 def _selections(least: Function, greatest: Function) -> dict[str, tuple[int, Function]]:
@@ -88,7 +89,7 @@ def _approximately(function: Function, value: Array) -> Array:
     exact = function(value)
     mantissa, exponent = np.frexp(exact)
     cut = np.ldexp(np.rint(np.ldexp(mantissa, _APPROXIMATION_BITS)), -_APPROXIMATION_BITS)
-    return np.where(abs(cut) == 0.5, exact, np.ldexp(cut, exponent))
+    return choose(abs(cut) == 0.5, exact, np.ldexp(cut, exponent))
 
 
 _ARITHMETIC: dict[str, tuple[int, Function]] = {
@@ -165,7 +166,7 @@ def _lighting(a: Array, b: Array, c: Array) -> Array:
 
 def _by_major_axis(choices: Function, x: Array, y: Array, z: Array) -> Array:
     on_x, on_y, on_z = choices(x, y, z)
-    return np.where((abs(z) >= abs(x)) & (abs(z) >= abs(y)), on_z, np.where(abs(y) >= abs(x), on_y, on_x))
+    return choose((abs(z) >= abs(x)) & (abs(z) >= abs(y)), on_z, choose(abs(y) >= abs(x), on_y, on_x))
 
 
 for _kind in ("f16", "f32"):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from llvm2amd.emulator.alu import Function, build_operation, describe, operation
-from llvm2amd.emulator.numbers import Array
+from llvm2amd.emulator.numbers import KINDS, Array
+from llvm2amd.emulator.operands import lane_reader, write_rows
 from llvm2amd.emulator.site import Action, Site, semantics
-from llvm2amd.emulator.wave import DWORD
+from llvm2amd.emulator.wave import DWORD, Wave
 
 
 def uniform(kind: str, count: int) -> str:
@@ -33,9 +34,8 @@ def fields(value: Array, width: int, is_signed: bool = False) -> Iterator[Array]
 
 
 def pack(width: int, *parts: Array) -> Array:
-    return np.bitwise_or.reduce(
-        [(wide(part) & (1 << width) - 1) << width * i for i, part in enumerate(parts)]
-    )
+    shifted = [(wide(part) & (1 << width) - 1) << width * i for i, part in enumerate(parts)]
+    return reduce(np.bitwise_or, shifted)
 
 
 def _u24(value: Array) -> Array:
@@ -78,7 +78,8 @@ def chain(first: Function, second: Function) -> Function:
 
 def _saturating_add(kind: str, a: Array, b: Array) -> Array:
     limits = np.iinfo(f"{kind[0]}{int(kind[1:]) // 8}")
-    return np.clip(wide(a) + b, limits.min, limits.max)
+    total: Array = np.clip(wide(a) + b, limits.min, limits.max)
+    return total
 
 
 for _kind in ("u16", "i16", "u32", "i32", "u64", "i64"):
@@ -176,7 +177,8 @@ def _extract_signed(value: Array, offset: Array, width: Array) -> Array:
 
 
 def _funnel(high: Array, low: Array) -> Array:
-    return high.astype(np.uint64) << 32 | low
+    joined: Array = high.astype(np.uint64) << 32 | low
+    return joined
 
 
 def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
@@ -273,10 +275,10 @@ operation("v_sat_pk_u8_i16", "u32 -> u16", lambda a: _saturate_parts(8, 0, 255, 
 operation("v_sat_pk4_i4_i8", "u32 -> u16", lambda a: _saturate_parts(4, -8, 7, *fields(a, 8, True)))
 operation("v_sat_pk4_u4_u8", "u32 -> u16", lambda a: _saturate_parts(4, 0, 15, *fields(a, 8)))
 for _name, _range in (("v_ashr_pk_i8_i32", (-128, 127)), ("v_ashr_pk_u8_i32", (0, 255))):
-    _shift = partial(
+    _narrow = partial(
         lambda bounds, a, b, c: _saturate_parts(8, *bounds, a >> (c & 31), b >> (c & 31)), _range
     )
-    operation(_name, "i32 i32 u32 -> u16", _shift)
+    operation(_name, "i32 i32 u32 -> u16", _narrow)
 
 
 def truth_table(table: int, a: Array, b: Array, c: Array | None = None) -> Array:
@@ -292,3 +294,23 @@ def truth_table(table: int, a: Array, b: Array, c: Array | None = None) -> Array
 def _bitop3(site: Site) -> Action:
     signature = uniform(f"u{site.name[-2:]}", 3)
     return build_operation(site, describe(signature, partial(truth_table, site.mod("bitop3"))))
+
+
+@semantics("v_perm_pk16_b[468]_u4")
+def _look_up_sixteen(site: Site) -> Action:
+    """Sources 0 and 1 hold a table of sixteen entries, and source 2 sixteen indices into it."""
+    width, lane = int(site.name[-4]), np.arange(site.wave_size)[:, None]
+    sizes = (4 + 4 * (width == 8), 4 + 4 * (width > 4), 8)
+    high, low, indices = (
+        lane_reader(site, operand, KINDS[f"u{8 * size}"])
+        for operand, size in zip(site.srcs, sizes, strict=True)
+    )
+    key = site.rows(site.defs[0], "u1")
+
+    def run(wave: Wave) -> None:
+        halves = [read(wave).copy().view(np.uint8).reshape(wave.size, -1) for read in (low, high)]
+        table = np.unpackbits(np.hstack(halves), axis=1, bitorder="little").reshape(wave.size, 16, width)
+        chosen = table[lane, indices(wave)[:, None] >> np.arange(0, 64, 4, dtype=np.uint64) & 15]
+        write_rows(wave, wave.v[key], np.packbits(chosen.reshape(wave.size, -1), axis=1, bitorder="little"))
+
+    return run

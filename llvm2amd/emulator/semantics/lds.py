@@ -139,7 +139,8 @@ def _swizzle_sources(pattern: int, lane: Array) -> Array:
         sources = quad_sources(pattern, column)
     else:
         sources = (column & mask | pattern >> 5 & 31) ^ pattern >> 10
-    return lane & 32 | sources % 32
+    within_half: Array = lane & 32 | sources % 32
+    return within_half
 
 
 @semantics("ds_swizzle_b32")

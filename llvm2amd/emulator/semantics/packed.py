@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from llvm2amd.emulator.alu import (
-    DESTINATION,
     OPERATIONS,
     Operation,
     apply,
@@ -168,7 +167,7 @@ def _dot_of_small_integers(site: Site) -> Action:
 
 def _dual_half(site: Site, op: Opcode, position: int) -> tuple[Site, Operation]:
     first = len(site.op.halves[0].srcs) * position
-    mods = {"neg": site.mod("neg") >> DESTINATION * position & 0b111}
+    mods = {"neg": site.mod("neg") >> first & (1 << len(op.srcs)) - 1}
     inst = Instruction(op, [site.defs[position]], site.srcs[first : first + len(op.srcs)], mods)
     if op.name == "v_bitop3_b32":
         described = describe("u32 u32 -> u32", partial(truth_table, site.mod("bitop3")))

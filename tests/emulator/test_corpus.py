@@ -1,0 +1,78 @@
+"""LLVM's builds of the corpus give their answers, and are refused once their waits are removed."""
+
+import re
+
+import pytest
+
+from llvm2amd.codeobject.reader import read_code_object
+from llvm2amd.errors import LaunchError
+from llvm2amd.isa.decoder import decode
+from llvm2amd.isa.tables import load_isa
+from llvm2amd.target.processors import PROCESSORS
+from tests.emulator.proof import is_neutral
+from tests.support.corpus import CASES, case
+from tests.support.reference import llvm_build
+
+WAVE64 = "+wavefrontsize64"
+UNLISTED = [("gfx90a", ""), ("gfx1030", ""), ("gfx1030", WAVE64), ("gfx1100", WAVE64), ("gfx1201", WAVE64)]
+S_NOP = (0xBF800000).to_bytes(4, "little")
+MEMORY_WAIT = re.compile(r"s_waitcnt(_vscnt)?|s_wait_\w+cnt")
+
+
+def runs():
+    """Each case runs by default in two of its configurations, chosen in rotation."""
+    for number, each in enumerate(CASES):
+        neutral = is_neutral(each) and "fp8" not in each.name
+        configurations = [(target, "") for target in each.targets] + UNLISTED * neutral
+        quick = {(number + step) % len(configurations) for step in (0, len(configurations) // 2)}
+        for index, (target, features) in enumerate(configurations):
+            marks = () if index in quick else pytest.mark.exhaustive
+            yield pytest.param(each, target, features, marks=marks, id=f"{each}-{target}{features}")
+
+
+def without_waits(code):
+    image = read_code_object(code)
+    isa, result = load_isa(image.target.isa), bytearray(code)
+    for function in (symbol for symbol in image.symbols.values() if symbol.function):
+        text = image.read(function.address, function.size)
+        start, offset = code.index(text), 0
+        while offset < len(text):
+            inst, size = decode(isa, text, offset, image.target.wave_size)
+            if MEMORY_WAIT.fullmatch(inst.op.name):
+                result[start + offset : start + offset + size] = S_NOP
+            offset += size
+    return bytes(result)
+
+
+@pytest.mark.parametrize(("each", "target", "features"), list(runs()))
+def test_llvm_build(each, target, features):
+    code = llvm_build(each.ir, target, features=features)
+    result = each.run(code)
+    if any("_load_" in name for name in result.opcodes):
+        with pytest.raises(LaunchError, match=r"has been waited for|a wait on XCNT is missing"):
+            each.run(without_waits(code))
+
+
+@pytest.mark.parametrize("target", PROCESSORS)
+def test_every_processor(target):
+    smoke = case("hip/smoke_lds_reverse")
+    assert smoke.run(llvm_build(smoke.ir, target)).instructions > 0
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201", "gfx1250"])
+@pytest.mark.parametrize("name", ["hip/flat_pointers", "hip/recursion"])
+def test_unoptimised_stacks(name, target):
+    """At -O0 LLVM spills, keeps frame pointers and reaches scratch through flat addresses."""
+    assert case(name).run(llvm_build(case(name).ir, target, opt_level=0)).instructions > 0
+
+
+@pytest.mark.parametrize("version", [4, 5, 6])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1201"])
+@pytest.mark.parametrize("name", ["mlir/printf_hip", "mlir/printf_opencl", "llvmlite/vadd"])
+def test_code_object_versions(name, target, version):
+    ir = re.sub(r"(?m)^!llvm.module.flags.*", "", case(name).ir)
+    ir += "\n!llvm.module.flags = !{!999}\n"
+    ir += f'!999 = !{{i32 1, !"amdhsa_code_object_version", i32 {version}00}}\n'
+    code = llvm_build(ir, target)
+    assert read_code_object(code).version == version
+    case(name).run(code)

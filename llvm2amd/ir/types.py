@@ -4,6 +4,8 @@ from __future__ import annotations
 
 FLAT, GLOBAL, REGION, LDS, CONSTANT, PRIVATE, CONSTANT32, FAT_BUFFER, RESOURCE, STRIDED_BUFFER = range(10)
 
+MAX_VALUE_BYTES = 32 << 10  # of an SSA value, not of what is in memory
+
 # Address space: (bits, alignment in bytes). Any other space is laid out like a flat pointer.
 _POINTERS = {
     REGION: (32, 4),

@@ -42,6 +42,7 @@ def load(source: Source, job: Job, context: binding.ContextRef) -> binding.Modul
         module = parse(text, source.name, context)
     try:
         verify(module, source.name)
+        limits.check_accesses(module, text, source.name)
     except CompileError:
         module.close()
         raise

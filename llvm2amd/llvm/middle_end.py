@@ -40,12 +40,6 @@ def optimize(module: binding.ModuleRef, machine: Machine, level: int, afterwards
     afterwards.enter_context(passes).run(module, builder)
 
 
-def tidy(module: binding.ModuleRef, machine: Machine) -> None:
-    """For IR that the pipeline has already seen: its last passes leave work for InstCombine."""
-    with _few_passes(module, machine) as passes:
-        passes.add_instruction_combine_pass()
-
-
 def prune(module: binding.ModuleRef, machine: Machine) -> None:
     """Drop the declarations and internal definitions that nothing uses."""
     with _few_passes(module, machine) as passes:

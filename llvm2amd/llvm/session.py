@@ -111,6 +111,4 @@ class Session:
     def _optimize(self) -> str:
         if self._needs_optimizing:
             middle_end.optimize(self._module, self._job.machine, self._job.opt_level, self._afterwards)
-        elif self._job.opt_level:
-            middle_end.tidy(self._module, self._job.machine)
         return str(self._module)

@@ -16,6 +16,7 @@ from tests.support.tools import ROOT
 VADD = (ROOT / "examples/vadd.ll").read_text()
 DEEP = 20_000
 NESTED_NAMES = "%t0 = type { i8 }\n" + "".join(f"%t{n + 1} = type {{ %t{n} }}\n" for n in range(DEEP))
+DOUBLING = "%t0 = type { i8 }\n" + "".join(f"%t{n + 1} = type {{ %t{n}, %t{n} }}\n" for n in range(40))
 MISDECLARED = """declare i64 @llvm.amdgcn.workitem.id.x(float)
     define void @f() { call i64 @llvm.amdgcn.workitem.id.x(float 1.0) ret void }
     !llvm.module.flags = !{!0}
@@ -31,6 +32,20 @@ BAD = {
     "deep type": (f"@g = external global {'[1 x ' * DEEP}i8{']' * DEEP}", "1:522: brackets nest deeper"),
     "deep constant": (f"@g = global i64 {'add (i64 1, i64 ' * DEEP}1{')' * DEEP}", "nest deeper"),
     "deep named types": (NESTED_NAMES, "types nest deeper"),
+    "doubling types": (DOUBLING, "more fields in all than the limit"),
+    "large value": (
+        "define void @f(ptr %p) { store volatile [10000000 x i32] zeroinitializer, ptr %p ret void }",
+        "@f: a value of 40000000 bytes is larger than the limit",
+    ),
+    "large nested value": (
+        "define void @f(ptr %p) { load [99 x [99 x [99 x [99 x {}]]]], ptr %p ret void }",
+        "larger than the limit",
+    ),
+    "large parameter": ("define void @f([10000000 x i32] %a) { ret void }", "larger than the limit"),
+    "large initial value": (
+        "@g = addrspace(1) global {i8, [4000000000 x i8]} {i8 1, [4000000000 x i8] zeroinitializer}",
+        "an initial value needs 4000000001 bytes",
+    ),
     "long vector": ("\n@g = global <2000000000 x i64> splat (i64 1)", "2:13: a vector is longer"),
     "wide integer": ("@g = global i8000000 1", "an integer is wider"),
     "too large": (" " * (limits.MAX_INPUT_BYTES + 1), "larger than the limit"),

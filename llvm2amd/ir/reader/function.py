@@ -8,7 +8,7 @@ from llvm2amd.ir.cfg import sort_blocks
 from llvm2amd.ir.core import Function, UnsupportedError, Value
 from llvm2amd.ir.reader import calls, instructions, memory
 from llvm2amd.ir.reader.attributes import node_integers, node_items, node_strings, value_attributes
-from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope
+from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope, check_value_size
 from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
 
 _READERS = {**instructions.READERS, **memory.READERS, **calls.READERS}
@@ -44,6 +44,7 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
         if part == "...":
             raise UnsupportedError("variadic functions are not supported")
         type, rest = outer.types.split(part)
+        check_value_size(type)
         attrs, name = value_attributes(rest, outer.types)
         if function.kernel and name and not name[1:].isdigit():
             attrs = {**attrs, "name": unquote(name[1:])}

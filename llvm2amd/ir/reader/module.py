@@ -17,6 +17,8 @@ from llvm2amd.ir.reader.scope import ModuleScope
 from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
 from llvm2amd.ir.types import CONSTANT, CONSTANT32, FLAT, GLOBAL, LDS, pointer
 
+MAX_INITIALISER_BYTES = 128 << 20
+
 _VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant|alias|ifunc) (.*)")
 _SYMBOL = re.compile(r"@[^ (),\]]+")
 _ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
@@ -168,6 +170,10 @@ def _initialise_variable(scope: ModuleScope, line: str) -> None:
     elif table := number_table(type, text):
         variable.data = table
     elif text != "zeroinitializer":
+        if type.size > MAX_INITIALISER_BYTES:
+            raise UnsupportedError(
+                f"an initial value needs {type.size} bytes; the limit is {MAX_INITIALISER_BYTES}"
+            )
         data = bytearray(type.size)
         write_constant(scope.constants.parse(type, text), data, 0, variable.pointers)
         variable.data = bytes(data) if variable.pointers or any(data) else None

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from llvm2amd.ir.core import Attributes, Block, Function, Module, Value, const, undef
+from llvm2amd.ir.core import Attributes, Block, Function, Module, UnsupportedError, Value, const, undef
 from llvm2amd.ir.reader.constants import Constants, is_literal
 from llvm2amd.ir.reader.syntax import TypeTable, unquote
-from llvm2amd.ir.types import I32, Type
+from llvm2amd.ir.types import I32, MAX_VALUE_BYTES, Type
+
+
+def check_value_size(type: Type) -> None:
+    """A value is taken apart into registers, at a cost in proportion to its size."""
+    if type.size > MAX_VALUE_BYTES:
+        raise UnsupportedError(f"a value of {type.size} bytes is larger than the limit of {MAX_VALUE_BYTES}")
 
 
 class Callee(NamedTuple):
@@ -56,6 +62,8 @@ class FunctionScope:
         return block
 
     def emit(self, value: Value) -> Value:
+        if value.type.fields:
+            check_value_size(value.type)
         value.origin = self.line
         self.block.insts.append(value)
         return value
@@ -71,6 +79,7 @@ class FunctionScope:
         key = f"{type.text} {text}"
         value = self.outer.literals.get(key)
         if value is None:
+            check_value_size(type)
             value = self.outer.constants.parse(type, text)
             if value.op != "global" and not is_literal(value):
                 return self._place(value)

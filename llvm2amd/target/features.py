@@ -44,6 +44,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "salu_float": (RDNA3_5, *_GFX12),
     "salu_trans": _GFX12,  # v_s_rcp_f32 and its kin
     "packed_f32": (*_GFX9, CDNA5),
+    "packed_f32_scalar_splat": (CDNA5,),  # a scalar source gives both halves its first dword
     "fma_mix": (*_GFX9, *_GFX10_UP),
     "minimum_maximum": _GFX12,
     "bitop3": (CDNA4, CDNA5),

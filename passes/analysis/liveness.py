@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from llvm2amd.ir.machine import BANKS, EARLY, MachineBlock, MachineFunction, VReg
+from llvm2amd.ir.machine import BANKS, COPY, EARLY, PINNED, MachineBlock, MachineFunction, VReg
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
@@ -84,13 +84,26 @@ def liveness(function: MachineFunction, context: Context) -> Liveness:
 
 
 def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
-    """The most registers of each bank that the block needs at once."""
-    live = set(live_out)
+    """The most registers of each bank that the block needs at once, if its phi copies are coalesced."""
+    live, insts = set(live_out), block.insts + block.tail
+    for position in reversed(range(len(block.insts))):
+        inst = insts[position]
+        if not inst.flags & PINNED:
+            break
+        if (
+            inst.op is COPY
+            and inst.reads
+            and inst.writes[0] in live
+            and inst.writes[0].bank == inst.reads[0].bank
+        ):
+            live.remove(inst.writes[0])
+            live.add(inst.reads[0])
+            del insts[position]
     count = [0] * len(BANKS)
     for v in live:
         count[v.bank] += 1
     peaks = count.copy()
-    for inst in reversed(block.insts + block.tail):
+    for inst in reversed(insts):
         early = inst.flags & EARLY and not inst.ties
         for v in inst.reads if early else inst.writes:
             if v not in live:

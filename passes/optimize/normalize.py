@@ -4,16 +4,16 @@ Needs low IR with any control flow. Leaves at most one `ret` block, which is las
 `unreachable`. Every cycle is a loop with one header, a preheader and one latch of its own. Blocks
 are in topological order, with each loop and each dominator subtree in one piece.
 
-A cycle with two entries gets a header that dispatches on a selector:
+A cycle with two entries gets a header that dispatches on an i1 phi:
 
-    entry -> a, b;  a -> b;  b -> a, exit    becomes    entry, a, b -> header;  header -> a, b
+    entry -> a, b;  a -> b;  b -> a, exit    becomes    entry, b -> header;  header -> a, b;  a -> b
 """
 
 from __future__ import annotations
 
 from llvm2amd.ir import cfg
 from llvm2amd.ir.core import Block, Function, Value, const, undef
-from llvm2amd.ir.types import I1, I32, VOID
+from llvm2amd.ir.types import I1, VOID
 from llvm2amd.passes.analysis.dominators import Dominators
 from llvm2amd.passes.manager import Context
 
@@ -78,32 +78,41 @@ def _make_reducible(function: Function) -> None:
         members = set(cycle)
         entries = [block for block in cycle if not members.issuperset(block.preds)]
         if len(entries) > 1:
-            _dispatch(entries)
-        # Either way the edges into the entries now close one loop; look for cycles inside it.
-        pending += cycles([block for block in cycle if block not in entries])
+            _dispatch(entries, members)
+        # Either way the edges back to the first entry now close one loop; look for cycles inside it.
+        pending += cycles(cycle[1:])
     cfg.sort_blocks(function)
 
 
-def _dispatch(entries: list[Block]) -> None:
-    """Send every edge into `entries` through one new header, which takes over their phis."""
+def _dispatch(entries: list[Block], cycle: set[Block]) -> None:
+    """Send the edges that enter the cycle, or go back to one of its entries, through one new header."""
     header = Block("dispatch")
-    edges = [(number, pred) for number, entry in enumerate(entries) for pred in entry.preds]
-    for number, pred in edges:
-        middle = cfg.split_edge(pred, entries[number])
-        middle.succs = [header]
-        header.preds.append(middle)
-    selector = _merge(header, [const(I32, number) for number, _ in edges])
-    test = header
-    for number, entry in enumerate(entries):
+    funnels = []
+    for entry in entries:
+        _funnel(
+            entry, [pred for pred in entry.preds if pred not in cycle or pred.index >= entry.index], "via"
+        )
+        funnels.append(entry.preds[-1])
+    edges = [(funnel, pred) for funnel in funnels for pred in funnel.preds]
+    for funnel, pred in edges:
+        source = cfg.split_edge(pred, funnel) if header in pred.succs else pred
+        source.succs[source.succs.index(funnel)] = header
+        header.preds.append(source)
+    for funnel, entry in zip(funnels, entries, strict=True):
         for phi in entry.phis:
-            args = iter(phi.args)
-            phi.args = [next(args) if target == number else undef(phi.type) for target, _ in edges]
-        header.phis += entry.phis
-        entry.phis, entry.preds = [], []
-    for number, entry in enumerate(entries[:-1]):
-        rest = entries[-1] if entry is entries[-2] else Block("dispatch")
-        test.insts.append(Value("eq.i32", I1, [selector, const(I32, number)]))
-        cfg.branch(test, test.insts[-1], entry, rest)
+            merged = phi.args[-1]
+            args = iter(merged.args if merged in funnel.phis else [merged] * len(funnel.preds))
+            phi.args[-1] = _merge(
+                header, [next(args) if via is funnel else undef(phi.type) for via, _ in edges]
+            )
+    test = header
+    for funnel, entry in zip(funnels[:-1], entries, strict=False):
+        last = entry is entries[-2]
+        rest = entries[-1] if last else Block("dispatch")
+        del entry.preds[-1]
+        if last:
+            del rest.preds[-1]
+        cfg.branch(test, _merge(header, [const(I1, via is funnel) for via, _ in edges]), entry, rest)
         test = rest
 
 

@@ -17,7 +17,6 @@ from llvm2amd.ir.machine import (
     AGPR,
     ASM,
     BANKS,
-    COPY,
     LANE,
     SGPR,
     STACK,
@@ -32,13 +31,17 @@ from llvm2amd.passes.machine.allocate.assign import ORDERS, RegisterFile, start
 from llvm2amd.passes.machine.allocate.coalesce import Coalescer, Group
 from llvm2amd.passes.machine.allocate.ranges import READ, STEP, WRITE, LiveRanges, Ranges, numbered, occupy
 from llvm2amd.passes.machine.allocate.spill import Spiller
+from llvm2amd.passes.machine.allocate.variables import merge_variables
 from llvm2amd.passes.machine.budget import Budget, budget
 from llvm2amd.passes.machine.convention import reserved_registers, saved_sgprs, units
+from llvm2amd.passes.machine.schedule.latency import schedule_within
 from llvm2amd.passes.manager import Context
 from llvm2amd.target.occupancy import ceil_div
 
 FIRST = {SGPR: 0, LANE: 0, VGPR: VGPR0, AGPR: AGPR0, STACK: 0}
 _SHORT_MASK = 12 * STEP  # a lane mask that lives no longer than this may as well be in VCC
+_RELOAD_SHARE = 16
+_LOW_VGPRS = (1 << VGPR0 + 256) - 1
 _ACCUMULATING = frozenset({"v_fma_f32", "v_fma_f16", "v_fma_f64"})  # shorter with the addend in place
 
 Program = list[tuple[int, MachineInst, int]]
@@ -55,11 +58,10 @@ def allocate(function: MachineFunction, context: Context) -> None:
     original = None
     while True:
         if ceilings:
-            original = original or _merge_variables(function)
+            original = original or merge_variables(function)
             for block, (insts, tail) in zip(function.blocks, original, strict=True):
                 block.insts, block.tail = insts, tail
-            for bank in sorted(ceilings):
-                Spiller(function, bank, ceilings[bank], allowed[bank]).run()
+            _spill(function, context, ceilings, allowed, not limits.agprs)
         live = Liveness(function) if ceilings else context.analysis(liveness, function)
         bank = _Attempt(function, context, live, limits, peaks).run(allowed)
         if bank < 0:
@@ -73,23 +75,20 @@ def allocate(function: MachineFunction, context: Context) -> None:
         failures[bank] += 1
 
 
-def _merge_variables(function: MachineFunction) -> list[tuple[list[MachineInst], list[MachineInst]]]:
-    """Give a phi, its variable and its operands one name, so that they get one spill slot."""
-    coalescer = Coalescer(LiveRanges(function, Liveness(function)), False)
-    program = numbered(function)
-    bound = {v for _, inst, _ in program if len(inst.writes) > 1 or inst.ties for v in inst.writes}
-    for _, inst, _ in sorted(program, key=lambda each: -each[2]):
-        if inst.op is COPY and inst.reads and bound.isdisjoint(inst.reads + inst.writes):
-            a, b = inst.writes[0], inst.reads[0]
-            if (a.bank, a.linear) == (b.bank, b.linear):
-                coalescer.merge(a, b)
-    names = {v: next(iter(group.members)) for v, group in coalescer.groups.items()}
-
-    def rename(insts: list[MachineInst]) -> list[MachineInst]:
-        renamed = (inst.renamed(names, names) for inst in insts)
-        return [inst for inst in renamed if inst.op is not COPY or inst.reads != inst.writes]
-
-    return [(rename(block.insts), rename(block.tail)) for block in function.blocks]
+def _spill(
+    function: MachineFunction,
+    context: Context,
+    ceilings: dict[int, int],
+    allowed: dict[int, int],
+    to_memory: bool,
+) -> None:
+    # A reload from memory takes long, so some registers are left for starting it early.
+    hurry = to_memory and context.options.opt_level > 0 and not function.calls
+    headroom = ceilings.get(VGPR, 0) // _RELOAD_SHARE if hurry else 0
+    for bank in sorted(ceilings):
+        Spiller(function, bank, ceilings[bank] - (headroom if bank == VGPR else 0), allowed[bank]).run()
+    if headroom:
+        schedule_within(function, Liveness(function), ceilings[VGPR], [0] * len(function.blocks))
 
 
 class _Attempt:
@@ -126,6 +125,10 @@ class _Attempt:
                     coalescer.hint(inst.writes[0], addend[0])
                 elif inst.op.defs[-1].type == "mask" and type(inst.defs[-1]) is tuple:
                     self.masks.append(inst.defs[-1][0])
+            if inst.op.name.startswith("v_wmma_scale"):  # s_set_vgpr_msb does not reach the scales
+                for regs in inst.srcs[3:5]:
+                    if type(regs) is tuple and regs[0].bank == VGPR:
+                        coalescer.group(regs[0]).within = _LOW_VGPRS
             if inst.clobbers:
                 self.clobbers |= inst.clobbers
                 # A call reads its operands first; inline assembly may not.

@@ -53,7 +53,9 @@ class RegisterFile:
 
     def _permits(self, group: Group, first: int) -> bool:
         mask = (1 << len(group.places)) - 1
-        return first >= 0 and not first % group.align and self.allowed >> first & mask == mask
+        return (
+            first >= 0 and not first % group.align and (self.allowed & group.within) >> first & mask == mask
+        )
 
     def take_hint(self, group: Group, fixed_only: bool = False) -> bool:
         for own, other in group.hints:
@@ -71,7 +73,9 @@ class RegisterFile:
             for v in group.members:
                 v.index = -1
         rest = [group for group in groups if not (group.hints and self.take_hint(group, fixed_only=True))]
-        return all(self._sweep(list(batch)) for _, batch in groupby(sorted(rest, key=order), order))
+        confined = [group for group in rest if group.within != -1]
+        rest = sorted((group for group in rest if group.within == -1), key=order)
+        return self._sweep(confined) and all(self._sweep(list(batch)) for _, batch in groupby(rest, order))
 
     def _sweep(self, groups: list[Group]) -> bool:
         # Groups come in order of their starts, so a register found busy need not be tried again
@@ -85,7 +89,7 @@ class RegisterFile:
             while asleep and asleep[0][0] <= now:
                 candidates |= 1 << heappop(asleep)[1]
             size = len(group.places)
-            choices = candidates >> lead & _EVERY[group.align]
+            choices = (candidates & group.within) >> lead & _EVERY[group.align]
             while choices:
                 first = (choices & -choices).bit_length() - 1
                 choices &= choices - 1

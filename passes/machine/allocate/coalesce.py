@@ -14,13 +14,14 @@ from llvm2amd.passes.machine.allocate.ranges import GATHER, WRITE, LiveRanges, R
 class Group:
     """`places[i]` is when its i-th register is busy. `members` gives each register's place."""
 
-    __slots__ = ("align", "bank", "hints", "members", "places")
+    __slots__ = ("align", "bank", "hints", "members", "places", "within")
 
     def __init__(self, regs: Tuple, places: list[Ranges], align: int) -> None:
         self.bank = regs[0].bank
         self.members = {v: place for place, v in enumerate(regs)}
         self.places = places
         self.align = align
+        self.within = -1  # a mask of the registers that its instructions can name
         self.hints: list[tuple[VReg, VReg]] = []  # a member, and a register it would like to share
 
 

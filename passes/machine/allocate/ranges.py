@@ -112,6 +112,10 @@ class LiveRanges:
         for _, position in inst.ties:
             source = inst.srcs[position]
             if type(source) is tuple and self._open.keys().isdisjoint(source):
+                # The result takes the tied source's place, which no other source may then share.
+                self._open.update(
+                    (v, point + WRITE + 1) for v in inst.reads if v not in source and v not in self._open
+                )
                 return point + WRITE
         self.untied.add(inst)
         return point + READ

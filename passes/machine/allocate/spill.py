@@ -159,9 +159,13 @@ class Spiller:
             out.append(self._store(v, state.names[v], ""))
             state.stored.add(v)
 
+    def new_name(self, v: VReg) -> VReg:
+        name = VReg(self.bank)
+        name.original, name.linear = v.original or v, v.linear
+        return name
+
     def reload(self, v: VReg, state: _State, out: list[MachineInst]) -> None:
-        name = state.names[v] = VReg(self.bank)
-        name.original = v.original or v
+        name = state.names[v] = self.new_name(v)
         if constant := self.constants.get(v):
             out.append(constant.with_operands([(name,)], constant.srcs))
         else:
@@ -261,7 +265,12 @@ class _Walk:
             return
         reads, writes = spiller.own(inst.reads), spiller.own(inst.writes)
         self.load(reads)
-        renamed = inst.renamed(names, {})
+        # Each definition of a variable starts a range of its own, unless a tuple or a tie binds it.
+        loose = len(inst.writes) == 1 and not inst.ties
+        fresh = {
+            v: spiller.new_name(v) for v in writes if loose and spiller.definitions[v] > 1 and v.fixed < 0
+        }
+        renamed = inst.renamed(names, fresh)
         self.upcoming.update(after)
         dying = [v for v in reads if after[v] == NEVER or v in writes]
         if inst.flags & EARLY and not inst.ties:
@@ -273,7 +282,7 @@ class _Walk:
             self._make_room((spiller.allowed & ~inst.clobbers).bit_count(), ())
         self.out.append(renamed)
         self.state.stored.difference_update(writes)
-        names.update((v, v) for v in writes if after[v] != NEVER)
+        names.update((v, fresh.get(v, v)) for v in writes if after[v] != NEVER)
 
     def load(self, values: list[VReg]) -> None:
         missing = [v for v in values if v not in self.state.names]

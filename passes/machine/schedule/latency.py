@@ -12,8 +12,8 @@ from __future__ import annotations
 
 from bisect import insort
 
-from llvm2amd.ir.machine import COPY, EARLY, SGPR, VGPR, MachineFunction, MachineInst, VReg
-from llvm2amd.passes.analysis.liveness import liveness, pressure
+from llvm2amd.ir.machine import COPY, EARLY, SGPR, STACK, VGPR, MachineFunction, MachineInst, VReg
+from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
 from llvm2amd.passes.machine.budget import budget
 from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
 from llvm2amd.passes.machine.schedule.pressure import SLACK
@@ -21,12 +21,21 @@ from llvm2amd.passes.manager import Context
 
 # In issue slots. Only the order of magnitude matters.
 _MEMORY_LATENCY = {"vmem": 200, "flat": 200, "lds": 24, "smem": 24}
+_SCALAR_SLACK = 16
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
 
 
+def _fetches(inst: MachineInst) -> bool:
+    return inst.op.unit in _MEMORY_LATENCY or (
+        inst.op is COPY and bool(inst.reads) and inst.reads[0].bank == STACK
+    )
+
+
 def _latency(inst: MachineInst) -> int:
-    return _MEMORY_LATENCY.get(inst.op.unit) or (0 if inst.op is COPY and inst.reads else inst.op.latency)
+    if _fetches(inst):
+        return _MEMORY_LATENCY.get(inst.op.unit, _MEMORY_LATENCY["vmem"])
+    return 0 if inst.op is COPY and inst.reads else inst.op.latency
 
 
 class _Region:
@@ -36,7 +45,7 @@ class _Region:
         self.pressure = self._profile(live_after)
         self.urgent = [False] * len(nodes)
         for node in reversed(nodes):
-            if self.urgent[node.number] or (node.writes and node.last.op.unit in _MEMORY_LATENCY):
+            if self.urgent[node.number] or (node.writes and _fetches(node.last)):
                 self.urgent[node.number] = True
                 for source in node.inputs:
                     self.urgent[source.number] = True
@@ -137,12 +146,16 @@ def hide_latency(function: MachineFunction, context: Context) -> None:
     live = context.analysis(liveness, function)
     highest = max(each[VGPR] for each in peaks)
     allowance = min(limits.free_up_to(highest + SLACK), limits.vgprs)
-    limit = allowance - SLACK - allowance // 32
-    for block in function.blocks:
-        room = limits.sgprs - 16 - peaks[block.index][SGPR]
+    rooms = [limits.sgprs - _SCALAR_SLACK - each[SGPR] for each in peaks]
+    schedule_within(function, live, allowance - SLACK - allowance // 32, rooms)
+
+
+def schedule_within(function: MachineFunction, live: Liveness, limit: int, scalar_rooms: list[int]) -> None:
+    """Use up to `limit` VGPRs, and in each block that many more SGPRs than now."""
+    for block, room in zip(function.blocks, scalar_rooms, strict=True):
 
         def reorder(insts: list[MachineInst], live_after: set[VReg], room: int = room) -> list[MachineInst]:
-            if all(inst.op.latency == 1 for inst in insts):
+            if all(_latency(inst) <= 1 for inst in insts):
                 return insts
             return _Region(build_graph(insts), live_after, limit, room).run()
 

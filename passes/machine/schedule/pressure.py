@@ -106,8 +106,10 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
     for block in sorted(function.blocks, key=lambda block: -peaks[block.index][VGPR]):
         live_out, best = live.out(block), block.insts
         present = best
+        # No order needs less than what comes in.
+        floor = sum(v.bank == VGPR for v in live.logical.into[block.index]) + SLACK
         for strategy in _STRATEGIES:
-            if peaks[block.index][VGPR] <= goal:
+            if peaks[block.index][VGPR] <= max(goal, floor):
                 break
             block.insts = present
             block.insts = reorder_regions(

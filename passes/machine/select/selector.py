@@ -174,6 +174,8 @@ class Selector:
         operands: list[Input] = [self.of(each) if type(each) is Value else each for each in inputs]
         if op.unit == "valu" and not mods and self.target.constant_bus == 1:
             op = self._literal_form(op, operands)
+        if op.name.startswith("v_pk_") and op.srcs[0].type == "pk_f32":
+            mods = self._place_packed_floats(operands, mods)
         srcs = self._legalize(op, operands)
         if defs is None:
             defs = [self._destination(slot) for slot in op.defs]
@@ -224,6 +226,23 @@ class Selector:
         if literal:
             operands.reverse()
         return short
+
+    def _place_packed_floats(self, operands: list[Input], mods: Modifiers) -> Modifiers:
+        """A pair with equal halves needs only its first register, which may then be a constant."""
+        low, high = mods.get("op_sel", 0), mods.get("op_sel_hi", (1 << len(operands)) - 1)
+        for position, pair in enumerate(cast(list[Pieces], operands)):
+            bit = 1 << position
+            chosen = pair[bool(low & bit)]
+            if chosen == pair[bool(high & bit)] and (isinstance(chosen, int) or pair[0] is pair[1]):
+                low, high = low & ~bit, high & ~bit
+                if isinstance(chosen, int) and _is_inline(self.isa, "f32", chosen):
+                    operands[position] = (chosen, 0)
+                else:
+                    first = self.into(SGPR, (chosen,))[0] if isinstance(chosen, int) else chosen
+                    operands[position] = (first, *self.undefined(first.bank, 1))
+            elif (low | high) & bit and self.target.has("packed_f32_scalar_splat"):
+                operands[position] = self.into(VGPR, pair)
+        return {**mods, "op_sel": low, "op_sel_hi": high}
 
     def _legalize(self, op: Opcode, operands: list[Input]) -> list[Source]:
         """Keep as many scalar sources as the encoding and the constant bus take; copy the others."""

@@ -1,0 +1,1 @@
+"""Measures llvm2amd beside LLVM. Run it as `python -m benchmarks`."""

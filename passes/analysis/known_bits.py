@@ -69,7 +69,7 @@ class KnownBits:
     def __init__(self, function: Function) -> None:
         self._facts: dict[Value, Facts] = {}
         self._depth = 0
-        self.same_as: dict[Value, Value] = {}  # for opcodes that mean nothing here, what they replaced
+        self.same_as: dict[Value, Value] = {}  # what each special instruction has replaced
         # Only their attributes speak for these: following their arguments would go round in circles.
         self._loop_phis = {
             phi

@@ -8,17 +8,29 @@ Needs uniformity. Runs last, because the other passes cannot see into the `v_*` 
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import Function
+from llvm2amd.ir.core import Function, Value
 from llvm2amd.passes.analysis.loops import loops
+from llvm2amd.passes.machine.banks import select_banks
 from llvm2amd.passes.manager import Context
-from llvm2amd.passes.optimize.fusions import floats, integers, multiplies, packed
+from llvm2amd.passes.optimize.fusions import accesses, floats, integers, multiplies, packed
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import wide
 
-RULES = multiplies.RULES + integers.RULES + floats.RULES + packed.RULES
+RULES = multiplies.RULES + integers.RULES + floats.RULES + packed.RULES + accesses.RULES
 # What the fusions build may need taking apart.
 _TIDYING = Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
 
 
+class _Fuser(Rewriter):
+    def replace(self, value: Value, result: Value) -> None:
+        if self.known.same_as.pop(result, None):
+            self.known.forget(result)  # it now stands for two values, whose flags may differ
+        elif not result.uses and result.args:
+            self.known.same_as[result] = value
+            self.home[value] = self.block
+        super().replace(value, result)
+
+
 def fuse(function: Function, context: Context) -> None:
-    Rewriter(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)
+    select_banks(function, context)  # uniform work may be on the vector unit too
+    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)

@@ -66,8 +66,8 @@ class Rewriter:
         self._dominates = context.analysis(dominators, function).dominates
         self._numbered: dict[Hashable, Value] = {}
         self._replaced: dict[Value, Value] = {}
-        self._unfused: dict[Value, Value] = {}
         self._waiting = [block.insts for block in function.blocks]
+        self.literals: set[tuple[Block, Value]] = set()  # constants that a fusion has wanted in a register
         self._depth = 0
 
     def run(self, only: Container[str] | None = None) -> None:
@@ -98,12 +98,6 @@ class Rewriter:
 
     def replace(self, value: Value, result: Value) -> None:
         self._replaced[value] = result
-        if self.known.same_as.pop(result, None):
-            self.known.forget(result)  # it now stands for two values, whose flags may differ
-        elif result.op.startswith("v_") and not result.uses:
-            self._unfused[result] = value
-            self.known.same_as[result] = value
-            self.home[value] = self.block
         result.uses += value.uses - (result in value.args)
 
     def rewrite(self, value: Value) -> Value:
@@ -167,8 +161,8 @@ class Rewriter:
         return self._replaced.get(value, value)
 
     def before_fusion(self, value: Value) -> Value:
-        """The operation that a `v_*` instruction has replaced, whose operands a better fusion may use."""
-        return self._unfused.get(value, value)
+        """The operation that a fusion has replaced, whose operands a better one may use."""
+        return self.known.same_as.get(value, value)
 
     def defer(self, value: Value, block: Block) -> None:
         """Add a value to the end of a block that the walk has yet to finish."""
@@ -192,8 +186,8 @@ class Rewriter:
     ) -> Value:
         value = Value(op, type, args, imm, flags, self.origin, "", attrs)
         for arg in args:
-            if arg.divergent:
-                value.divergent = True
+            value.divergent |= arg.divergent
+            value.vector |= arg.vector
         return self.rewrite(value)
 
     def make(self, op: str, *args: Value, flags: int = 0) -> Value:

@@ -88,8 +88,9 @@ class SumBuilder(Rewriter):
         }
         if len(change) > 1 or value not in self.home or not self.available(value):
             return None
-        if any(abs(change[product]) > abs(terms[product]) // 2 for product in change):
-            return None
+        for product, difference in change.items():
+            if abs(difference) > abs(terms[product]) // 2 or terms[product].bit_count() == 1:
+                return None
         return self.add(value, self._group(change, value.type)) if change else value
 
     def _from_scratch(self, total: Sum, type: Type) -> Value:

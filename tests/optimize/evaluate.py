@@ -59,6 +59,8 @@ PLAIN = {
     "v_lshl_add_u32": lambda a, b, c: (a << b % 32) + c,
     "v_lshl_add_u64": lambda a, b, c: (a << b % 8) + c,
     "v_add_lshl_u32": lambda a, b, c: a + b << c % 32,
+    "v_add_co_ci_u32": lambda a, b, c: a + b + c,
+    "v_sub_co_ci_u32": lambda a, b, c: a - b - c,
     "v_add3_u32": lambda a, b, c: a + b + c,
     "v_xad_u32": lambda a, b, c: (a ^ b) + c,
     "v_lshl_or_b32": lambda a, b, c: a << b % 32 | c,
@@ -122,6 +124,7 @@ class Lane:
     def places(self, value, base, index):
         size, space = value.access.size, value.access.space
         starts = [value.imm, value.attrs["second"]] if "second" in value.attrs else [value.imm]
+        index = s(index) * size if "scaled" in value.attrs else index
         modulus = 1 << value.args[0].type.bits
         return [
             (space, (base + index + at + i) % modulus) for at in starts for i in range(size // len(starts))

@@ -88,7 +88,7 @@ class Generator:
     def idiom(self):
         """Shapes that chance alone seldom makes."""
         x, y, z = (self.pick(I32, 0) for _ in range(3))
-        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(8), self.rng.choice("su")
+        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(11), self.rng.choice("su")
         by = const(I32, amount)
         if kind == 0:
             self.op("or.i32", self.op("shl.i32", x, const(I32, 32 - amount)), self.op("lshr.i32", y, by))
@@ -108,6 +108,15 @@ class Generator:
             )
         elif kind == 6:
             self.op("sub.i32", x, self.op("mul.i32", self.op("lshr.i32", y, by), by))
+        elif kind == 7:
+            step = self.emit(
+                "select", I32, self.pick(I1), const(I32, self.rng.choice((1, -1))), const(I32, 0)
+            )
+            self.op(self.rng.choice(("add.i32", "sub.i32")), x, step)
+        elif kind == 8:
+            self.op("add.i32", self.op("mul.i32", x, self.rng.choice((y, const(I32, 9)))), z)
+        elif kind == 9:
+            self.emit("extract", I32, self.op("lshr.i64", self.extend(self.thread), x), imm=1)
         else:
             self.emit("freeze", I32, x)
         self.output(self.pool[-1])
@@ -212,7 +221,7 @@ class Generator:
                 self.rng.choice((self.conditional, self.loop))(depth)
             elif draw < 0.11:
                 self.accesses()
-            elif draw < 0.16:
+            elif draw < 0.2:
                 self.idiom()
             elif draw < 0.33:
                 self.reshape()

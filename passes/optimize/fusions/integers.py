@@ -1,9 +1,9 @@
-"""Three-operand integer instructions, bit fields, and what loads can do by themselves."""
+"""Three-operand integer instructions and bit fields."""
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import NUW, Value, signed
-from llvm2amd.passes.analysis.known_bits import MASK32, unsigned_range
+from llvm2amd.ir.core import Value, signed
+from llvm2amd.passes.analysis.known_bits import MASK32
 from llvm2amd.passes.optimize.folding import FOLDERS
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused, same_loop
 from llvm2amd.passes.optimize.linear import is_disjoint
@@ -80,19 +80,22 @@ def clamp(value: Value, b: Rewriter) -> Value | None:
     return fused("v_med3_i32" if is_signed else "v_med3_u32", value, [inner.args[0], i32(low), i32(high)], b)
 
 
-@RULES.on(*_THREE_OPERANDS)
-def three_operands(value: Value, b: Rewriter) -> Value | None:
-    if not value.divergent:
-        return None
-    opcodes = _THREE_OPERANDS[value.op]
-    for inner, other in both_ways(value)[: 1 if value.op == "shl.i32" else 2]:
-        name = opcodes.get(inner.op)
-        if name is None and value.op == "or.i32" and inner.op in _THREE_OPERANDS["add.i32"]:
-            name = _THREE_OPERANDS["add.i32"][inner.op] if is_disjoint(value, b.known) else None
-        if name and same_loop(inner, b) and (inner.uses <= 1 or inner.op == "shl.i32"):
-            result = fused(name, value, [*inner.args, other], b)
-            if result:
-                return result
+@RULES.on("add.i32", "sub.i32")
+def add_condition(value: Value, b: Rewriter) -> Value | None:
+    """A lane mask can be the carry."""
+    for total, choice in both_ways(value)[: 1 if value.op == "sub.i32" else 2]:
+        if (
+            choice.op == "select"
+            and choice.args[2] is i32(0)
+            and choice.args[0].divergent
+            and absorbs(choice, b)
+        ):
+            condition, step, _ = choice.args
+            if step is i32(1) or step is i32(MASK32):
+                adds = (step is i32(1)) == (value.op == "add.i32")
+                return fused(
+                    "v_add_co_ci_u32" if adds else "v_sub_co_ci_u32", value, [total, i32(0), condition], b
+                )
     return None
 
 
@@ -122,9 +125,10 @@ def _truth_table(value: Value, columns: dict[Value, int]) -> int:
     return FOLDERS[value.op](*(_truth_table(arg, columns) for arg in value.args))
 
 
+@RULES.on(*_LOGIC)
 def any_logic(value: Value, b: Rewriter) -> Value | None:
     x, y = value.args
-    if not value.divergent or not (x.op in _LOGIC or y.op in _LOGIC):
+    if not value.vector or not (x.op in _LOGIC or y.op in _LOGIC):
         return None
     # However it is written, a select of bits has an `and` next to its root.
     if "v_bitop3_b32" not in b.context.isa and "and.i32" not in (x.op, y.op):
@@ -141,31 +145,17 @@ def any_logic(value: Value, b: Rewriter) -> Value | None:
     return fused("v_bitop3_b32", value, inputs, b, {"bitop3": table})
 
 
-for _op in _LOGIC:
-    RULES.setdefault(_op, []).insert(-1, any_logic)
-
-
-@RULES.on("intrinsic")
-def buffer_offset(value: Value, b: Rewriter) -> Value | None:
-    """The hardware adds the instruction's offset to the lane's without wrapping."""
-    name = value.name
-    if (
-        ".buffer." not in name
-        or not name.startswith(("amdgcn.raw.", "amdgcn.struct."))
-        or name.endswith(".lds")
-    ):
+@RULES.on(*_THREE_OPERANDS)
+def three_operands(value: Value, b: Rewriter) -> Value | None:
+    if not value.vector:
         return None
-    position = len(value.args) - 3
-    total = value.args[position]
-    if total.op not in ("add.i32", "or.i32") or total.args[1].op != "const":
-        return None
-    rest, added = total.args[0], total.args[1].imm
-    if total.op == "or.i32":
-        exact = is_disjoint(total, b.known)
-    else:
-        exact = bool(total.flags & NUW) or unsigned_range(b.known.of(rest), 32)[1] + added <= MASK32
-    if not exact or value.imm + added > b.context.target.offset_range("buffer")[1]:
-        return None
-    value.args = [*value.args[:position], rest, *value.args[position + 1 :]]
-    value.imm += added
-    return b.place(value)
+    opcodes = _THREE_OPERANDS[value.op]
+    for inner, other in both_ways(value)[: 1 if value.op == "shl.i32" else 2]:
+        name = opcodes.get(inner.op)
+        if name is None and value.op == "or.i32" and inner.op in _THREE_OPERANDS["add.i32"]:
+            name = _THREE_OPERANDS["add.i32"][inner.op] if is_disjoint(value, b.known) else None
+        if name and same_loop(inner, b) and (inner.uses <= 1 or inner.op == "shl.i32"):
+            result = fused(name, value, [*inner.args, other], b)
+            if result:
+                return result
+    return None

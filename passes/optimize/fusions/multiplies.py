@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import Value, const
-from llvm2amd.ir.types import I64
+from llvm2amd.ir.core import Value, const, undef
+from llvm2amd.ir.types import I32, I64
 from llvm2amd.passes.analysis.known_bits import extension
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, encodable, fused, same_loop
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
@@ -17,13 +17,40 @@ _MAX_ADDRESS_SHIFT = 4  # of v_lshl_add_u64
 
 @RULES.on("mul.i32")
 def multiply_24(value: Value, b: Rewriter) -> Value | None:
-    if not value.divergent:
+    if not value.vector:
         return None
     if all(b.known.fits_unsigned(arg, 24) for arg in value.args):
         return b.make("umul24.i32", *value.args)
     return (
         b.make("smul24.i32", *value.args) if all(b.known.fits_signed(arg, 24) for arg in value.args) else None
     )
+
+
+@RULES.on("mul.i32")
+def multiply_by_adding(value: Value, b: Rewriter) -> Value | None:
+    x, c = value.args
+    if c.op != "const" or (c.imm - 1).bit_count() != 1 or not _is_slow("v_mul_lo_u32", b):
+        return None
+    return fused("v_lshl_add_u32", value, [x, i32(c.imm.bit_length() - 1), x], b)
+
+
+def _is_slow(opcode: str, b: Rewriter) -> bool:
+    return b.context.isa[opcode].latency > b.context.isa["v_mov_b32"].latency
+
+
+@RULES.on("add.i32")
+def multiply_add_low(value: Value, b: Rewriter) -> Value | None:
+    """Without a 32-bit multiply-add, the low half of the 64-bit one will do."""
+    for product, addend in both_ways(value) if "v_mad_u32" not in b.context.isa else ():
+        wanted = (
+            product.op == "mul.i32"
+            and product.vector
+            and absorbs(product, b)
+            and addend.op not in ("const", "extract")
+        )
+        if wanted and encodable("v_mad_u64_u32", [*product.args, addend], b):
+            return b.extract(b.make("umad.i64", *product.args, b.pair(addend, undef(I32))), 0)
+    return None
 
 
 @RULES.on("sub.i32")
@@ -38,18 +65,22 @@ def subtract_multiple(value: Value, b: Rewriter) -> Value | None:
 
 @RULES.on("mul.i64")
 def multiply_halves(value: Value, b: Rewriter) -> Value | None:
+    return _product(value, _ZERO, b)
+
+
+def _product(value: Value, addend: Value, b: Rewriter) -> Value | None:
     x, y = value.args
     unsigned = [b.known.fits_unsigned(arg, 32) for arg in value.args]
     if (
-        not value.divergent
+        not value.vector
         and ("s_mul_u64" in b.context.isa or not any(unsigned))
         and not _both_signed(value, b)
     ):
         return None
     x_low, y_low = b.extract(x, 0), b.extract(y, 0)
     if not all(unsigned) and _both_signed(value, b):
-        return b.make("smad.i64", x_low, y_low, _ZERO)
-    product = b.make("umad.i64", x_low, y_low, _ZERO)
+        return b.make("smad.i64", x_low, y_low, addend)
+    product = b.make("umad.i64", x_low, y_low, addend)
     if all(unsigned):
         return product
     high = b.extract(product, 1)
@@ -66,29 +97,35 @@ def _both_signed(value: Value, b: Rewriter) -> bool:
 @RULES.on("add.i64")
 def multiply_add(value: Value, b: Rewriter) -> Value | None:
     for product, addend in both_ways(value):
-        if (
-            product.op in ("umad.i64", "smad.i64")
-            and product.args[2] is _ZERO
-            and product.divergent == value.divergent
-            and absorbs(product, b)
-        ):
-            return b.make(product.op, *product.args[:2], addend)
+        original = b.before_fusion(product)
+        if original.op not in ("mul.i64", "umad.i64", "smad.i64") or not absorbs(product, b):
+            continue
+        if original.op == "mul.i64" and product.vector:
+            return _product(original, addend, b)
+        if original.op != "mul.i64" and original.args[2] is _ZERO and product.vector == value.vector:
+            return b.make(original.op, *original.args[:2], addend)
     return None
 
 
 @RULES.on("add.i64")
 def add_scaled_index(value: Value, b: Rewriter) -> Value | None:
     """One multiply-add stands for the extension, the shift and the addition."""
-    isa = b.context.isa
-    slow = "v_lshl_add_u64" in isa and isa["v_mad_u64_u32"].latency > isa["v_lshl_add_u64"].latency
+    slow = "v_lshl_add_u64" in b.context.isa and _is_slow("v_mad_u64_u32", b)
     for offset, base in both_ways(value):
         amount = constant_operand(offset, "shl.i64") or 0
         if slow and amount <= _MAX_ADDRESS_SHIFT:
             continue
         extended = extension(offset.args[0] if amount else offset)
-        if extended and offset.divergent and amount < 31 and same_loop(offset, b):
+        if extended and offset.vector and amount < 31 and same_loop(offset, b):
             op, opcode = _MADS[extended[0]]
-            args = extended[1], i32(1 << amount), base
+            index, inner = extended[1], constant_operand(extended[1], "shl.i32") or 0
+            if (
+                not amount
+                and 0 < inner < _MAX_ADDRESS_SHIFT + 1
+                and b.known.fits_unsigned(index.args[0], 31 - inner)
+            ):
+                index, amount = index.args[0], inner
+            args = index, i32(1 << amount), base
             if encodable(opcode, args, b):
                 return b.make(op, *args)
     return None

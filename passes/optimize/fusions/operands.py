@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Value
+from llvm2amd.ir.types import I1
 from llvm2amd.isa.constants import is_inline
 from llvm2amd.passes.optimize.rewriter import Rewriter, i32
 
@@ -36,17 +37,29 @@ def encodable(name: str, args: Sequence[Value], b: Rewriter) -> bool:
     scalars = {
         arg
         for arg, slot in zip(args, opcode.srcs, strict=False)
-        if not arg.divergent and not (arg.op == "const" and is_inline(isa, slot.type, arg.imm))
+        if (arg.type is I1 or not arg.vector)
+        and not (arg.op == "const" and is_inline(isa, slot.type, arg.imm))
     }
-    literals = sum(arg.op == "const" for arg in scalars)
-    return len(scalars) <= opcode.constant_bus and literals <= b.context.target.has("vop3_literal")
+    if len(scalars) > opcode.constant_bus:
+        return False
+    literals = [arg for arg in scalars if arg.op == "const"]
+    return len(literals) <= b.context.target.has("vop3_literal") or (
+        len(literals) == 1 and _is_shared(literals[0], b)
+    )
+
+
+def _is_shared(literal: Value, b: Rewriter) -> bool:
+    """A constant is loaded once per block, or ahead of the loop, so its later uses are free."""
+    shared = (b.block, literal) in b.literals or bool(b.nest and b.nest.innermost[b.block.index])
+    b.literals.add((b.block, literal))
+    return shared
 
 
 def fused(
     name: str, value: Value, args: Sequence[Value], b: Rewriter, mods: Mapping[str, int] | None = None
 ) -> Value | None:
-    """The vector instruction to use for a divergent value, if it needs no moves."""
-    if not value.divergent or not encodable(name, args, b):
+    """The vector instruction to use for a value on the vector unit, if it needs no moves."""
+    if not value.vector or not encodable(name, args, b):
         return None
     return b.build(name, value.type, list(args), attrs={"mods": mods} if mods else NO_ATTRIBUTES)
 

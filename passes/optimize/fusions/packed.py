@@ -31,7 +31,7 @@ def _choose_dwords(operand: Value, b: Rewriter) -> Choice | None:
         return None
     low, high = operand.args
     # Some processors read only the first register of a scalar pair.
-    if low.op == high.op == "extract" and low.args[0] is high.args[0] and low.divergent:
+    if low.op == high.op == "extract" and low.args[0] is high.args[0] and low.vector:
         whole, first = low.args[0], low.imm & ~1
         if (
             high.imm & ~1 == first
@@ -58,7 +58,7 @@ def select_halves(value: Value, b: Rewriter) -> Value | None:
         args.append(source)
         low_halves, high_halves = low_halves | low << position, high_halves | high << position
         chosen = chosen or choice is not None
-    if not chosen or not value.divergent:
+    if not chosen or not value.vector:
         return None
     mods = {"op_sel": low_halves, "op_sel_hi": high_halves, "neg_lo": negated, "neg_hi": negated}
     return b.build(_OPCODES[value.op], value.type, args, attrs={"mods": mods})

@@ -88,8 +88,9 @@ def masked_operand(value: Value, b: Rewriter) -> Value | None:
 
 @RULES.on("shl.i32", "lshr.i32")
 def shifted_operand(value: Value, b: Rewriter) -> Value | None:
-    # The flags of a left shift are worth more to addressing than a mask is.
-    bits = () if value.flags and value.op == "shl.i32" else _operand_bits(value, MASK32)
+    # The flags of a short left shift are worth more to addressing than a mask is.
+    scales_index = value.flags and 0 < (constant_operand(value, "shl.i32") or 0) < 16
+    bits = () if scales_index else _operand_bits(value, MASK32)
     return _with_operand(value, 0, bits[0], b) if bits else None
 
 

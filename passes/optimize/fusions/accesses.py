@@ -1,0 +1,69 @@
+"""Address arithmetic that a memory instruction can do by itself."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import NUW, Value
+from llvm2amd.ir.types import CONSTANT, GLOBAL
+from llvm2amd.passes.analysis.known_bits import MASK32, extension, unsigned_range
+from llvm2amd.passes.optimize.fusions.operands import both_ways
+from llvm2amd.passes.optimize.linear import is_disjoint
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+
+RULES = Rules()
+
+
+def _scaled_operands(value: Value, shift: int, b: Rewriter) -> tuple[Value, Value] | None:
+    """The base and index of an address that is `base + (sext(index) << shift)`."""
+    base, index = value.args[:2]
+    if index is not i32(0):
+        exact = constant_operand(index, "shl.i32") == shift and b.known.fits_unsigned(
+            index.args[0], 31 - shift
+        )
+        return (base, index.args[0]) if exact else None
+    total = b.before_fusion(base)
+    for start, offset in both_ways(total) if total.op == "add.i64" else ():
+        if (constant_operand(offset, "shl.i64") or 0) == shift and not start.vector:
+            extended = extension(offset.args[0] if shift else offset)
+            if extended and (extended[0] == "sext" or b.known.non_negative(extended[1])):
+                return start, extended[1]
+    return None
+
+
+@RULES.on("load", "store")
+def scale_index(value: Value, b: Rewriter) -> Value | None:
+    access = value.access
+    if access is None or access.space not in (GLOBAL, CONSTANT) or access.size.bit_count() != 1:
+        return None
+    if "scale_offset" not in b.context.isa["global_load_b32"].modifiers:
+        return None
+    found = _scaled_operands(value, access.size.bit_length() - 1, b)
+    if found is None or found[0].vector or not found[1].divergent:
+        return None
+    value.args, value.attrs = [*found, *value.args[2:]], {**value.attrs, "scaled": True}
+    return b.append(value)
+
+
+@RULES.on("intrinsic")
+def buffer_offset(value: Value, b: Rewriter) -> Value | None:
+    """The hardware adds the instruction's offset to the lane's without wrapping."""
+    name = value.name
+    if (
+        ".buffer." not in name
+        or not name.startswith(("amdgcn.raw.", "amdgcn.struct."))
+        or name.endswith(".lds")
+    ):
+        return None
+    position = len(value.args) - 3
+    total = value.args[position]
+    if total.op not in ("add.i32", "or.i32") or total.args[1].op != "const":
+        return None
+    rest, added = total.args[0], total.args[1].imm
+    if total.op == "or.i32":
+        exact = is_disjoint(total, b.known)
+    else:
+        exact = bool(total.flags & NUW) or unsigned_range(b.known.of(rest), 32)[1] + added <= MASK32
+    if not exact or value.imm + added > b.context.target.offset_range("buffer")[1]:
+        return None
+    value.args = [*value.args[:position], rest, *value.args[position + 1 :]]
+    value.imm += added
+    return b.place(value)

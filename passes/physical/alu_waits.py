@@ -182,7 +182,7 @@ def _walk_sgpr_reads(isa: Isa, effects: Effects, insts: Insts, state: SgprState)
     for inst in insts:
         op = inst.op
         unit = op.unit
-        if unit == "valu" or unit == "salu" or unit == "branch":
+        if unit == "valu" or unit == "salu" or op.format == "sop1" or unit == "branch":
             reads, writes = effects[inst]
             reads &= _SGPRS
             if unit == "branch" and _leaves_function(op):

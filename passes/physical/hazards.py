@@ -57,6 +57,11 @@ def _idle_moves(count: int, isa: Isa, reason: str) -> list[Instruction]:
     return [Instruction(op, [vgpr(0)], [vgpr(0)], origin=reason) for _ in range(count)]
 
 
+def _settles_something(op: Opcode) -> bool:
+    """Earlier passes count on these: an access may drain XCNT, and a permute has been kept from v_cmpx."""
+    return is_barrier(op) or op.unit in ("smem", "vmem", "flat") or op.name.startswith("v_permlane")
+
+
 @dataclass(frozen=True, eq=False)
 class Clock:
     """A way of measuring distance, with the hazards that are measured by it."""
@@ -64,10 +69,16 @@ class Clock:
     hazards: tuple[Hazard, ...]
     ticks: Callable[[Opcode], bool]
     pad: Callable[[int, Isa, str], list[Instruction]]
+    ends_search: Callable[[Opcode], bool] = is_barrier  # for an instruction to fill a gap with
 
 
 WAIT_STATES = Clock(hazard_table.WAIT_STATES + matrix_hazards.WAIT_STATES, lambda op: True, _scalar_nops)
-VALU_SLOTS = Clock(hazard_table.VALU_SLOTS + matrix_hazards.VALU_SLOTS, hazard_table.is_valu, _vector_nops)
+VALU_SLOTS = Clock(
+    hazard_table.VALU_SLOTS + matrix_hazards.VALU_SLOTS,
+    hazard_table.is_valu,
+    _vector_nops,
+    _settles_something,
+)
 VALU_WORK = Clock(hazard_table.VALU_WORK, lambda op: op.unit == "valu" and op.name != "v_nop", _idle_moves)
 
 
@@ -217,7 +228,7 @@ class _Walker:
         for index in range(len(ahead) - 1, max(len(ahead) - 1 - _LOOKAHEAD, -1), -1):
             inst = ahead[index]
             op = inst.op
-            if is_barrier(op):
+            if self.clock.ends_search(op):
                 break
             reads, writes = self.effects.ordering(inst)
             free = op.unit in ("valu", "salu") and not (reads & written or writes & (read | written))

@@ -115,6 +115,13 @@ def test_independent_instructions_fill_the_gap():
     check("hazards", "gfx942", given, expected)
 
 
+@pytest.mark.parametrize(
+    "later", ["s_load_b32 s2, s[0:1], 0x0 | v_mov_b32 v10, 0", "v_permlane16_b32 v5, v6, s0, s1"]
+)
+def test_a_filler_does_not_undo_earlier_passes(later):
+    check_insertions("hazards", "gfx1250", f"{EXP} | +v_nop | v_mov_b32 v2, v0 | {later}")
+
+
 def test_compares_fill_each_others_gaps():
     def compare(n, mask):
         return f"v_cmp_eq_u32_e64 {mask}, {n}, v9"

@@ -5,13 +5,15 @@ from itertools import product
 
 import pytest
 
+import llvm2amd
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.physical import FENCE
 from llvm2amd.ir.types import FLAT, GLOBAL, LDS
 from llvm2amd.isa import fields
 from llvm2amd.passes.physical.counters import counter_names
-from tests.physical.support import check, context_for, parse, run_passes
+from tests.physical.support import check, context_for, lift, parse, run_passes
+from tests.support.reference import llvm_build
 from tests.support.tools import run
 
 TARGETS = [
@@ -161,3 +163,35 @@ def test_an_unknown_scope_is_refused():
         run_passes(
             "memory-model", parse("fence ; access space=0 ordering=release scope=planet", context), context
         )
+
+
+HAND_OVER = """
+define amdgpu_kernel void @k(ptr addrspace(1) %data, ptr addrspace(1) %flag, ptr addrspace(1) %out) {
+  store i32 1, ptr addrspace(1) %data, !nontemporal !0
+  store atomic i32 1, ptr addrspace(1) %flag syncscope("agent") release, align 4
+  %seen = load atomic i32, ptr addrspace(1) %flag acquire, align 4
+  %old = atomicrmw xchg ptr addrspace(1) %data, i32 %seen syncscope("workgroup") acq_rel
+  fence syncscope("agent") seq_cst
+  store volatile i32 %old, ptr addrspace(1) %out
+  ret void
+}
+!0 = !{i32 1}
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_compiled_kernel_has_the_cache_operations_of_llvms(target):
+    context = context_for(target)
+    name, features = context.target.name, "".join(target.split()[1:])
+
+    def cache_operations(binary):
+        (code,) = lift(binary, context)
+        return [
+            (inst.op.name, {bit: value for bit, value in inst.mods.items() if bit in POLICY_BITS})
+            for inst in code.blocks[0].insts
+            if inst.op.unit == "vmem"
+        ]
+
+    ours = cache_operations(bytes(llvm2amd.compile(HAND_OVER, name, features=features)))
+    assert ours == cache_operations(llvm_build(HAND_OVER, name, features=features))
+    assert len(ours) > 5

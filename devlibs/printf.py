@@ -120,7 +120,8 @@ def lower_printf(printed: str, runtime: str) -> tuple[str, dict[str, Definition]
             raise CompileError(f"cannot compile the printf in {place}: {error}\n{call.line}") from None
         name = f"llvm2amd.printf.{len(functions)}"
         functions[name] = definition
-        return str(call._replace(prefix="i32 ", callee=name, suffix=""))
+        result = call.result or f"%{name}"  # printf may have been declared void
+        return str(call._replace(result=result, prefix="i32 ", callee=name, suffix=""))
 
     text = rewrite_calls(printed, ("printf",), lower)
     text += "".join(

@@ -7,8 +7,8 @@ import shlex
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError, InternalError
-from llvm2amd.llvm import pool
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import prepare
 from llvm2amd.llvm.source import has_debug_info, read_source, stated_features, stated_processor
@@ -39,16 +39,14 @@ def compile(
         print_after=[], time_passes=False, verify_each=False, reproducer=None
     """
     settings = Options(**options)
-    pool.start_early()
     source = read_source(ir)
     return compile_source(source, choose_target(source, target, features), settings)
 
 
+@rare_collections()
 def compile_source(source: Source, target: Target, options: Options) -> CodeObject:
     """`compile`, once its arguments are settled."""
-    import llvm2amd.passes.pipeline  # noqa: F401  (the first time, this overlaps the worker's start)
-
-    text = prepare(source, target, options)
+    text = prepare(source, target, options, meanwhile=_import_generator)
     try:
         return _generate(text, target, options)
     except InternalError as error:
@@ -93,6 +91,12 @@ def choose_target(source: Source, target: str | Target | None, features: str = "
             f'name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
         )
     return chosen
+
+
+def _import_generator() -> None:
+    """This takes longer than most compiles, so the first compile does it while LLVM is busy."""
+    import llvm2amd.codeobject.result
+    import llvm2amd.passes.pipeline  # noqa: F401
 
 
 def _generate(text: str, target: Target, options: Options) -> CodeObject:

@@ -1,5 +1,6 @@
 """`llvm2amd.compile` and the names round it, used as docs/api.md describes."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -171,10 +172,11 @@ def test_an_error_quotes_the_source_line_when_there_is_debug_information():
 
 
 def test_threads_give_the_same_bytes():
-    targets = ["gfx950", "gfx1201"] * 4
+    targets, threshold = ["gfx950", "gfx1201"] * 4, gc.get_threshold()
     with ThreadPoolExecutor(3) as executor:
         built = list(executor.map(lambda target: bytes(llvm2amd.compile(VADD, target)), targets))
     assert built == [bytes(llvm2amd.compile(VADD, target)) for target in targets]
+    assert gc.get_threshold() == threshold
 
 
 def test_errors_cross_processes():

@@ -7,12 +7,15 @@ A command is a module of this package with `configure(parser)` and `run(argument
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
+from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError, LaunchError
 from llvm2amd.llvm import pool
 
@@ -35,7 +38,10 @@ class UsageError(Exception):
     """The arguments do not fit together."""
 
 
+@rare_collections()
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        atexit.register(gc.freeze)  # The process is ours, and need not search its objects on the way out.
     words = list(sys.argv[1:] if argv is None else argv)
     named = words.pop(0) if words and words[0] in COMMANDS else None
     name = named or DEFAULT_COMMAND

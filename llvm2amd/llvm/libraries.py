@@ -60,8 +60,8 @@ class LibraryLinker:
         """Define those of `names` that we can, as internal functions, and return them."""
         extract = self._extract(tuple(sorted(names)))
         for name, type_ in extract.types.items():
-            declared = str(module.get_function(name).global_value_type)
-            if declared != type_ and "%" not in declared + type_:  # a structure's name need not match
+            declared = _signature(module.get_function(name))
+            if declared != type_:
                 raise CompileError(f"{name} is declared as `{declared}`, but the library's is `{type_}`")
         link(module, binding.parse_bitcode(extract.bitcode, context), "the device libraries")
         for name in extract.types:
@@ -127,7 +127,7 @@ class LibraryLinker:
                 if not value.is_declaration and not value.name.startswith("llvm."):
                     value.linkage = "external" if value.name in names else "internal"
                     if value.name in names:
-                        types[value.name] = str(value.global_value_type)
+                        types[value.name] = _signature(value)
             loader.verify(module, f"the device libraries in {folder}")
             middle_end.optimize(module, self._machine, 3, stack)
             return Extract(module.as_bitcode(), types, folder)
@@ -165,6 +165,16 @@ class LibraryLinker:
 
     def _link_text(self, module: binding.ModuleRef, text: str, context: binding.ContextRef) -> None:
         link(module, binding.parse_assembly(loader.header(self._machine) + text, context), "a built-in")
+
+
+def spell_type(type_: binding.TypeRef) -> str:
+    """A structure is spelt by its fields, since each module has its own name for it."""
+    return f"{{{', '.join(map(spell_type, type_.elements))}}}" if type_.is_struct else str(type_)
+
+
+def _signature(function: binding.ValueRef) -> str:
+    result, *parameters = map(spell_type, function.global_value_type.elements)
+    return f"{result} ({', '.join(parameters)})"
 
 
 def _check_age(text: str, folder: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Worker processes, from the caller's side: one for each thread that is compiling, kept for the next call."""
+"""Worker processes, from the caller's side: started as threads need them, and kept."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from llvm2amd.errors import CompileError, InternalError
@@ -15,22 +16,29 @@ from llvm2amd.llvm.messages import Channel, PipeClosedError, Refusal
 
 # The worker must import the same llvm2amd and llvmlite as we did, however the caller arranged for those.
 _BOOTSTRAP = """\
-import sys
+import gc, sys
 sys.path[:] = sys.argv[2:]
+gc.disable()
 from llvm2amd.llvm.worker import serve
+gc.freeze()
+gc.enable()
 serve(sys.argv[1].encode())
 """
+_MAX_WORKERS = min(os.cpu_count() or 1, 8)
 _LAST_WORDS_LINES = 6
 _LAST_WORDS_COLUMNS = 300
 
 _workers: list[Worker] = []
-_idle: list[Worker] = []  # Appending and popping are atomic, so there is no lock for a fork to inherit.
+_idle: list[Worker] = []  # Appending and popping are atomic.
+_turns = threading.Semaphore(_MAX_WORKERS)
 
 
 class Worker:
     """A process that holds LLVM and answers one request at a time."""
 
     def __init__(self) -> None:
+        if not sys.executable or getattr(sys, "frozen", False):  # It would start the application again.
+            raise CompileError("LLVM runs in a second Python process, and sys.executable is not a Python")
         marker = os.urandom(16).hex()
         try:
             self._process = subprocess.Popen(
@@ -52,9 +60,10 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, message: object, subject: str) -> object:
+    def ask(self, message: object, subject: str, meanwhile: Callable[[], object] = lambda: None) -> object:
         """Send a message and wait for the answer. `subject` names the input, should it kill LLVM."""
         self._channel.send(message)
+        meanwhile()
         try:
             return self._channel.receive()
         except PipeClosedError as closed:
@@ -75,7 +84,7 @@ class Worker:
 
 
 def start_early() -> None:
-    """Start the first worker now, so that it loads LLVM while the caller loads the code generator."""
+    """Start the first worker now, so that it loads LLVM while the caller imports its own modules."""
     if not _workers:
         _idle.append(Worker())
 
@@ -83,13 +92,14 @@ def start_early() -> None:
 @contextmanager
 def borrow_worker() -> Iterator[Worker]:
     """A worker for one conversation. An exception leaves it in an unknown state, so that ends it."""
-    worker = _take_worker()
-    try:
-        yield worker
-    except BaseException:
-        worker.stop()
-        raise
-    _idle.append(worker)
+    with _turns:
+        worker = _take_worker()
+        try:
+            yield worker
+        except BaseException:
+            worker.stop()
+            raise
+        _idle.append(worker)
 
 
 def text_of(answer: object) -> str:
@@ -127,6 +137,9 @@ def _stop_all() -> None:
 
 
 def _disown_all() -> None:
+    """In a forked child, the workers are the parent's, and so are the threads that hold turns."""
+    global _turns
+    _turns = threading.Semaphore(_MAX_WORKERS)
     _idle.clear()
     for worker in list(_workers):
         worker.disown()

@@ -19,11 +19,19 @@ _DEFAULT_VERSION = 5
 _GENERIC_TARGET_VERSION = 6  # the first that can name a generic processor
 
 
-def prepare(ir: object, target: Target, options: Options, *, keep_debug_info: bool = False) -> str:
+def prepare(
+    ir: object,
+    target: Target,
+    options: Options,
+    *,
+    keep_debug_info: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
+) -> str:
     """The text that the code generator reads.
 
     It has our triple and data layout, allocas in address space 5, the code object version as a module flag,
     no printf, and every device library function that it calls as an internal definition.
+    `meanwhile` is called while LLVM works.
     """
     sources = (
         read_source(ir),
@@ -39,9 +47,9 @@ def prepare(ir: object, target: Target, options: Options, *, keep_debug_info: bo
         keep_debug_info,
     )
     if options.transform is not None:
-        linked = _run(job._replace(opt_level=0), options)
+        linked = _run(job._replace(opt_level=0), options, meanwhile)
         job = job._replace(sources=(_transformed(linked, options.transform),), already_optimized=False)
-    return _run(job, options)
+    return _run(job, options, meanwhile)
 
 
 def _controls(target: Target, options: Options, version: int) -> Controls:
@@ -76,10 +84,10 @@ def _code_object_version(sources: tuple[Source, ...], target: Target, options: O
     return version
 
 
-def _run(job: Job, options: Options) -> str:
+def _run(job: Job, options: Options, meanwhile: Callable[[], object]) -> str:
     name = job.sources[0].name
     with borrow_worker() as worker:
-        answer = worker.ask(job, name)
+        answer = worker.ask(job, name, meanwhile)
         while isinstance(answer, LocateLibraries):
             answer = worker.ask(_locate_libraries(answer.function, options), name)
     return text_of(answer)

@@ -50,7 +50,7 @@ class Session:
         self._link_what_is_called()
         text = self._optimize()
         # The optimiser can make a math call of its own, such as powi from pow.
-        if job.opt_level and (routed := route_intrinsics(text, approximate=True)) != text:
+        if job.opt_level and (routed := route_intrinsics(text, job.controls.fast_math)) != text:
             self._replace_module(routed)
             self._link_libraries()
             text = self._optimize()

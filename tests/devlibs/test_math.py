@@ -10,6 +10,7 @@ from llvmlite import binding
 from scipy import special
 
 import llvm2amd
+from llvm2amd.llvm.libraries import spell_type
 from tests.devlibs.kernels import DTYPES, SUFFIXES, TARGETS, apply, elementwise, prepared
 from tests.support.reference import llvm_build
 from tests.support.tools import device_libs
@@ -154,7 +155,7 @@ def public_functions():
     signatures = {}
     for function in module.functions:
         if re.fullmatch(r"__ocml_\w+_2?f(16|32|64)", function.name) and not function.is_declaration:
-            signatures[function.name] = [str(type_) for type_ in function.global_value_type.elements]
+            signatures[function.name] = list(map(spell_type, function.global_value_type.elements))
     return sorted(signatures.items())
 
 
@@ -165,7 +166,6 @@ def test_every_public_function_compiles(share, target):
     functions = public_functions()[share::40]
     assert functions
     for name, (result, *parameters) in functions:
-        parameters = [re.sub(r"^ptr$", "ptr addrspace(5)", type_) for type_ in parameters]
         code = llvm2amd.compile(elementwise(name, result, parameters), target)
         assert list(code.kernels) == ["k"], name
 

@@ -58,6 +58,11 @@ def test_every_work_item_prints(libraries, runtime, target, version, opt_level):
     assert sorted(lines) == sorted(f"item {index}" for index in range(70))
 
 
+def test_printf_declared_void():
+    ir = kernel("hello\n").replace("i32 @printf", "void @printf").replace("i32 (ptr, ...)", "void (ptr, ...)")
+    assert printed(ir.replace("ret void", "add i32 1, 2 ret void"), runtime="opencl") == "hello\n"
+
+
 def test_hip_prints_a_string_made_at_run_time(libraries):
     ir = kernel("<%s>\n", ", ptr addrspace(1) %text", "ptr addrspace(1) %text")
     assert printed(ir, args=[np.frombuffer(b"from the host\0", np.uint8).copy()]) == "<from the host>\n"

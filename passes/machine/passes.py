@@ -10,6 +10,7 @@ from llvm2amd.passes.machine.allocate.allocator import allocate
 from llvm2amd.passes.machine.banks import select_banks
 from llvm2amd.passes.machine.budget import budget
 from llvm2amd.passes.machine.dead_code import remove_dead_instructions
+from llvm2amd.passes.machine.dpp import fold_dpp
 from llvm2amd.passes.machine.emit import emit
 from llvm2amd.passes.machine.lane_loops import write_lane_loops
 from llvm2amd.passes.machine.schedule.latency import hide_latency
@@ -39,6 +40,7 @@ PASSES = (
     ),
     Pass("select", select_instructions, "low", after={"banks": "the bank picks the opcode"}, needs=(routes,)),
     Pass("dead-instructions", remove_dead_instructions, "machine"),
+    Pass("fold-dpp", fold_dpp, "machine", after={"dead-instructions": "it counts readers"}, min_level=1),
     Pass("skips", remove_skips, "machine", after={"dead-instructions": "it counts a block"}, min_level=1),
     Pass(
         "reduce-pressure",

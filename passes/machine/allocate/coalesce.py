@@ -144,8 +144,12 @@ class Coalescer:
 
     def _hold_the_same(self, one: Ranges, other: Ranges, start: int, end: int) -> bool:
         place = self.ranges.of
-        return any(
-            end <= until
-            and ((place[a] is one and place[b] is other) or (place[a] is other and place[b] is one))
-            for a, b, until in self.ranges.equal.get(start, ())
-        )
+        while start < end:
+            reached = start
+            for a, b, until in self.ranges.equal.get(start, ()):
+                if (place[a] is one and place[b] is other) or (place[a] is other and place[b] is one):
+                    reached = max(reached, until)
+            if reached == start:
+                return False
+            start = reached
+        return True

@@ -26,6 +26,7 @@ from llvm2amd.passes.analysis.liveness import Liveness
 
 GATHER, READ, WRITE, STEP = 0, 1, 2, 4
 Ranges = list[int]
+_SIBLINGS = 3
 
 
 def overlaps(occupied: Ranges, ranges: Ranges) -> bool:
@@ -80,12 +81,14 @@ class LiveRanges:
 
     def _walk(self, block: MachineBlock, point: int, live: Liveness) -> int:
         opened, ranges, block_end = self._open, self.of, point
+        later_copies: dict[VReg, list[tuple[VReg, int, int]]] = {}
         for inst in reversed(block.insts + block.tail):
             point -= STEP
             written = start = point + WRITE
-            if inst.op is COPY and inst.reads and inst.reads[0] in opened and inst.writes[0] in opened:
-                pair = inst.writes[0], inst.reads[0]
-                self.equal[written].append((*pair, min(opened[pair[0]], opened[pair[1]], block_end)))
+            if inst.op is COPY and inst.reads and inst.writes[0] in opened:
+                self._note_equal(inst.writes[0], inst.reads[0], written, block_end, later_copies)
+            elif later_copies:
+                later_copies.clear()
             if inst.flags & (EARLY | WHOLE_WAVE):
                 start = self._special(inst, block, point, live)
             for v in inst.writes:
@@ -98,6 +101,19 @@ class LiveRanges:
                 if v not in opened:
                     opened[v] = written
         return point - STEP  # an empty block still takes room, for what lives through it
+
+    def _note_equal(
+        self, new: VReg, old: VReg, point: int, block_end: int, later: dict[VReg, list[tuple[VReg, int, int]]]
+    ) -> None:
+        """A copy equals its source, and the other copies of that source in the same run."""
+        until = min(self._open[new], block_end)
+        if old in self._open:
+            self.equal[point].append((new, old, min(until, self._open[old])))
+        for sibling, start, end in later.setdefault(old, [])[-_SIBLINGS:]:
+            if start < until:
+                self.equal[start].append((sibling, new, min(until, end)))
+        later[old].append((new, point, until))
+        later.pop(new, None)
 
     def _special(self, inst: MachineInst, block: MachineBlock, point: int, live: Liveness) -> int:
         """Protect what waiting lanes hold, and return the point at which the results appear."""

@@ -19,23 +19,24 @@ from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reor
 from llvm2amd.passes.machine.schedule.pressure import SLACK
 from llvm2amd.passes.manager import Context
 
-# In issue slots. Only the order of magnitude matters.
-_MEMORY_LATENCY = {"vmem": 200, "flat": 200, "lds": 24, "smem": 24}
+_MEMORY_UNITS = ("vmem", "flat", "lds", "smem")
+_RELOAD_LATENCY = 320
 _SCALAR_SLACK = 16
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
 
 
 def _fetches(inst: MachineInst) -> bool:
-    return inst.op.unit in _MEMORY_LATENCY or (
+    return inst.op.unit in _MEMORY_UNITS or (
         inst.op is COPY and bool(inst.reads) and inst.reads[0].bank == STACK
     )
 
 
 def _latency(inst: MachineInst) -> int:
-    if _fetches(inst):
-        return _MEMORY_LATENCY.get(inst.op.unit, _MEMORY_LATENCY["vmem"])
-    return 0 if inst.op is COPY and inst.reads else inst.op.latency
+    """In issue slots."""
+    if inst.op is COPY and inst.reads:
+        return _RELOAD_LATENCY if _fetches(inst) else 0
+    return inst.op.latency
 
 
 class _Region:

@@ -134,8 +134,24 @@ def _bit_field(sel: Selector, value: Value) -> Pieces:
     return by_rule(sel, value.op, False, source, offset.imm | width.imm << 16)
 
 
+def _load_into_halves(sel: Selector, low: Value, high: Value) -> Pieces:
+    """Turn two 16-bit loads into loads of one register's halves, the later tied to the earlier."""
+    (low_number, low_load), (high_number, high_load) = sel.half_loads[low], sel.half_loads[high]
+    high_load.op = sel.isa["ds_load_u16_d16_hi"]
+    first, second = (low_load, high_load) if low_number < high_number else (high_load, low_load)
+    if second is low_load:
+        low_load.op = sel.isa["ds_load_u16_d16"]
+    second.srcs.append(first.writes)
+    second.reads += first.writes
+    second.ties = ((0, len(second.srcs) - 1),)
+    return second.writes
+
+
 @selects("pack.i16")
 def _pack(sel: Selector, value: Value) -> Pieces:
+    if all(arg in sel.half_loads for arg in value.args):
+        return _load_into_halves(sel, *value.args)
+
     def half(arg: Value) -> tuple[Value, bool]:
         upper = arg.op in ("lshr.i32", "ashr.i32") and sel.of(arg.args[1]) == (16,)
         return (arg.args[0], True) if upper else (arg, False)

@@ -159,8 +159,9 @@ class ControlFlow:
             sel.out = sel.code.exit
             select_return(sel, block.term, self.current.tail)
             return
-        for succ in block.succs:
-            self._feed_phis(block, succ)
+        copies = [self._feed_phis(block, succ) for succ in block.succs]
+        if diverges(block) or len(copies) == 1:
+            sel.code.exit += [inst for edge in copies for inst in edge]
         if diverges(block):
             self._leave_divergent(block)
             return
@@ -170,10 +171,11 @@ class ControlFlow:
             self._add_lanes(block.succs[0], sel.exec)
             self._branch("s_branch", self._next(block, block.succs))
         else:
-            self._leave_uniform(block)
+            self._leave_uniform(block, copies)
 
-    def _feed_phis(self, block: Block, succ: Block) -> None:
-        sel = self.sel
+    def _feed_phis(self, block: Block, succ: Block) -> list[MachineInst]:
+        """Merge the lane masks of `succ` here, and give the copies for its other phis."""
+        sel, copies = self.sel, []
         position = succ.preds.index(block) if succ.phis else 0
         for phi in succ.phis:
             arg, variable = phi.args[position], self._variable(phi)
@@ -181,16 +183,14 @@ class ControlFlow:
                 if arg.op != "undef":
                     merge_lanes(sel, variable, sel.of(arg))
             elif arg.op == "undef":
-                sel.code.exit += [MachineInst(UNDEF, [(v,)], [], flags=PINNED) for v in variable]
+                copies += [MachineInst(UNDEF, [(v,)], [], flags=PINNED) for v in variable]
             else:
                 pieces = sel.of(arg)
-                sel.code.exit += [
-                    copy(v, p, phi.origin, PINNED) for v, p in zip(variable, pieces, strict=True)
-                ]
-                if succ.index <= block.index:
-                    for new, old in zip(pieces, sel.of(phi), strict=True):
-                        if not isinstance(new, int) and not isinstance(old, int):
-                            new.replaces = old
+                copies += [copy(v, p, phi.origin, PINNED) for v, p in zip(variable, pieces, strict=True)]
+                for new, old in zip(pieces, sel.of(phi), strict=True) if succ.index <= block.index else ():
+                    if not isinstance(new, int) and not isinstance(old, int):
+                        new.replaces = old
+        return copies
 
     def _shares_mask(self, block: Block, succ: Block) -> bool:
         """May other lanes have left their bits in the i1 variables of `succ` by now?"""
@@ -227,13 +227,17 @@ class ControlFlow:
     def _next(self, block: Block, succs: list[Block]) -> MachineBlock:
         return self.entries[earliest(self.routes.waiting[block.index] | sum(1 << s.index for s in succs))]
 
-    def _leave_uniform(self, block: Block) -> None:
-        targets, detours = [], []
-        for succ in block.succs:
+    def _leave_uniform(self, block: Block, copies: list[list[MachineInst]]) -> None:
+        """An edge with work of its own gets a block. A loop's copies nearly always vanish, so they do not."""
+        body, targets, detours = self.current, [], []
+        for position, succ in enumerate(block.succs):
             target = self._next(block, [succ])
-            if self.arrivals[succ.index] is Arrival.MASK:
-                depth = min(self.current.depth, target.depth)
-                target = MachineBlock(f"{self.current.name}.to{succ.index}", depth, logical=False)
+            if succ.index <= block.index:
+                self.sel.code.exit += copies[position]
+            elif copies[position] or self.arrivals[succ.index] is Arrival.MASK:
+                target = MachineBlock(f"{body.name}.to{succ.index}", min(body.depth, self._depth(succ)))
+                target.insts, target.logical_succs = copies[position], [body.logical_succs[position]]
+                body.logical_succs[position] = target
                 detours.append((target, succ))
             targets.append(target)
         if targets[0] is not targets[1]:

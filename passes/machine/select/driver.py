@@ -67,6 +67,7 @@ def select_instructions(function: Function, context: Context) -> None:
     control = ControlFlow(sel, paths)
     for code in sel.codes:
         sel.code = code
+        sel.half_loads.clear()
         control.enter(code.block)
         if code is sel.codes[0]:
             select_params(sel)

@@ -210,7 +210,11 @@ def _load(sel: Selector, value: Value) -> Pieces:
     if _is_paired(value):
         address, form = _paired_address(sel, value, size * 2)
         return transfer(sel, address, f"load_{form}", access, [], size)
-    return transfer(sel, address_of(sel, value), f"load_{width_suffix(access, True)}", access, [], size)
+    result = transfer(sel, address_of(sel, value), f"load_{width_suffix(access, True)}", access, [], size)
+    # With ECC a load of one half may overwrite the other.
+    if access.size == 2 and access.space == LDS and value.uses == 1 and not sel.target.has("sramecc"):
+        sel.half_loads[value] = len(sel.half_loads), sel.out[-1]
+    return result
 
 
 @selects("store")

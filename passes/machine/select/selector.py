@@ -100,6 +100,7 @@ class Selector:
         self.born: dict[VReg, int] = {}  # the block of each scalar that is defined inside a loop
         self.clean: dict[VReg, Block] = {}  # lane masks that are zero outside that block's EXEC
         self.flags: dict[Value, Tuple] = {}  # the lane mask that an operation wrote beside its result
+        self.half_loads: dict[Value, tuple[int, MachineInst]] = {}  # of 16 bits of LDS, numbered in order
         self.entry: dict[Reg, Tuple] = {}  # the registers that the function starts with
         self.prologue: list[MachineInst] = []
         self.frame_offset = 0  # of the stack objects, after the arguments that came on the stack
@@ -292,7 +293,7 @@ class Selector:
                 return self.into(SGPR, pieces)
         return self.into(VGPR if "v" in accepts else AGPR, pieces)
 
-    def into(self, bank: int, pieces: Pieces) -> Tuple:
+    def into(self, bank: int, pieces: Pieces, owner: object = None) -> Tuple:
         """The same dwords in registers of one bank. Moving to SGPRs needs a uniform value."""
         for piece in pieces:
             if type(piece) is not VReg or piece.bank != bank:
@@ -300,15 +301,19 @@ class Selector:
         else:
             return cast(Tuple, pieces)
         if len(pieces) > 1 and constant_of(pieces) is None:
-            return tuple([self.into(bank, (piece,))[0] for piece in pieces])
-        code = self._home(pieces[0], bank)
-        if (bank, pieces) not in code.made:
-            regs = code.made[bank, pieces] = tuple([VReg(bank) for _ in pieces])
+            # A constant shared between two scalar tuples would be copied again at each use of either.
+            own = [
+                (pieces, at) if bank == SGPR and isinstance(p, int) else None for at, p in enumerate(pieces)
+            ]
+            return tuple([self.into(bank, (piece,), key)[0] for piece, key in zip(pieces, own, strict=True)])
+        code, key = self._home(pieces[0], bank), (bank, pieces, owner)
+        if key not in code.made:
+            regs = code.made[key] = tuple([VReg(bank) for _ in pieces])
             if bank == SGPR and code.loop:
                 self.born.update(dict.fromkeys(regs, code.block.index))
             out = self.out if code is self.code else code.insts
             out += [self._move(new, old) for new, old in zip(regs, pieces, strict=True)]
-        return code.made[bank, pieces]
+        return code.made[key]
 
     def _move(self, new: VReg, old: VReg | int) -> MachineInst:
         if isinstance(old, VReg) and old.bank != SGPR and new.bank == SGPR:

@@ -131,7 +131,7 @@ class _Attempt:
         inst.defs = [each for each in defs if isinstance(each, Reg)]
         if len(inst.defs) < len(defs):
             raise AssemblyError("a destination must be a register")
-        resolved = [0 if isinstance(src, Label) else src for src in inst.srcs]
+        resolved: list[Operand] = [0 if isinstance(src, Label) else src for src in inst.srcs]
         encode(self.isa, Instruction(inst.op, inst.defs, resolved, self.mods))
         return inst
 
@@ -222,7 +222,9 @@ class _Attempt:
         return place.field.kind == "vcc" or is_smem_offset or syntax.omits_off(self.encoding, place)
 
     def _implied(self, place: Place) -> Operand:
-        return {"vcc": reg(VCC.index, self.wave_size // 32), "zero": 0}.get(place.field.kind)
+        if place.field.kind == "vcc":
+            return reg(VCC.index, self.wave_size // 32)
+        return 0 if place.field.kind == "zero" else None
 
     def _mark(self, name: str, index: int) -> None:
         modifier = self.encoding.modifiers.get(name)

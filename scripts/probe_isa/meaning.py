@@ -77,14 +77,17 @@ WRITES_SCC = (
     r"|s_(n?and|n?or|xn?or|not|wqm|quadmask|lshl|lshr|ashr|bfe|bcnt[01])_.*|s_barrier_(signal_isfirst|leave)|s_alloc_vgpr"
 )
 READS_SCC = r"s_(addc|subb|cselect|cmov|cmovk)_.*|s_cbranch_scc[01]"
+READS_M0 = (
+    r"[sv]_movrel.*|v_swaprel_b32|s_sendmsg(halt)?|s_ttracedata|s_set_gpr_idx_(on|idx|mode)|s_barrier_init"
+    r"|\w+_load_lds_.*|cluster_load_.*|ds_(gws_.*|append|consume|ordered_count|\w+_addtid_b32)"
+)
 IMPLICIT = {
     "writes=scc": WRITES_SCC,
     "reads=scc": READS_SCC,
     "writes=exec": r"s_.*_(save|wr)exec_b(64|32)|v_cmpx_.*",
     "reads=exec": r"s_.*_(save|wr)exec_b(64|32)|s_cbranch_execn?z",
     "reads=vcc": r"v_div_fmas_.*|s_cbranch_vccn?z",
-    "reads=m0": r"[sv]_movrel.*|v_swaprel_b32|s_sendmsg(halt)?|s_ttracedata|\w+_load_lds_.*|buffer_store_lds_.*"
-    r"|ds_(gws_.*|append|consume|ordered_count|\w+_addtid_b32)|cluster_load_.*|s_set_gpr_idx_(on|idx|mode)|s_barrier_init",
+    "reads=m0": READS_M0,
     "writes=m0": r"s_set_gpr_idx_(on|idx|mode)",
 }
 TRANSCENDENTAL = r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_.*"

@@ -43,6 +43,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     # Arithmetic.
     "salu_float": (RDNA3_5, *_GFX12),
     "salu_trans": _GFX12,  # v_s_rcp_f32 and its kin
+    "fast_f64": _GFX9,  # doubles issue about as fast as floats
     "packed_f32": (*_GFX9, CDNA5),
     "packed_f32_scalar_splat": (CDNA5,),  # a scalar source gives both halves its first dword
     "fma_mix": (*_GFX9, *_GFX10_UP),
@@ -74,6 +75,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "clusters": (CDNA5,),
     "global_scratch": (CDNA5,),  # a flat address of scratch is a global address
     "wide_buffer_records": (CDNA5,),  # a buffer resource has 57 bits of base and 45 of size
+    "scale_offset": (CDNA5,),  # an access can multiply its index by its size
     "scalar_subword_loads": _GFX12,
     "scalar_load_b96": _GFX12,
     "restricted_soffset": _GFX12,  # a buffer instruction's scalar offset cannot be a constant

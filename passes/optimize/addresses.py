@@ -63,7 +63,7 @@ def optimize_addresses(function: Function, context: Context) -> bool:
     for members in by_view.values():
         _widen_indices(members, builder.promised, context)
     builder.families = {next(iter(family.offsets)): family for family in families}
-    builder.run(only=_REUSABLE.union(ACCESSES))
+    builder.run(only={*_REUSABLE, *ACCESSES, "intrinsic"})
     sweep(function)
     return True
 
@@ -74,6 +74,12 @@ def offset_kind(access: Value) -> str | None:
     if kind == "global" and access.op == "load" and not access.divergent and access.access:
         return "smem" if access.access.invariant or access.access.space == CONSTANT else kind
     return kind
+
+
+def _has_plain_address(value: Value) -> bool:
+    """Transposing loads are intrinsics, but are addressed as loads are."""
+    addressed = value.op in ACCESSES or (value.op == "intrinsic" and len(value.args) == 2)
+    return addressed and value.args[1] is i32(0)
 
 
 def _everything(value: Value, widening: str, scale: int) -> bool:
@@ -92,7 +98,7 @@ def _find_families(function: Function, context: Context, known: KnownBits) -> li
     for block in function.blocks:
         view = views[nest.innermost[block.index]]
         for value in block.insts:
-            if value.op not in ACCESSES or value.args[1] is not i32(0) or not (kind := offset_kind(value)):
+            if not (value.access and _has_plain_address(value) and (kind := offset_kind(value))):
                 continue
             address, offset = value.args[0], value.imm
             if added := constant_operand(address, f"add.{address.type.text}"):

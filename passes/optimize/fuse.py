@@ -33,4 +33,6 @@ class _Fuser(Rewriter):
 
 def fuse(function: Function, context: Context) -> None:
     select_banks(function, context)  # uniform work may be on the vector unit too
-    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)
+    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(
+        only=RULES.keys() | {"extract"}
+    )

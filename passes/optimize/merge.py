@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.low_ops import SIGNATURES, is_pure, is_removable
 from llvm2amd.ir.memory import Access, may_overlap
-from llvm2amd.ir.types import FLAT, LDS, PRIVATE
+from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, LDS, PRIVATE
 from llvm2amd.passes.analysis.known_bits import KnownBits
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
@@ -23,7 +23,7 @@ from llvm2amd.passes.optimize.addresses import ACCESSES, offset_kind
 from llvm2amd.passes.optimize.dead_code import sweep
 from llvm2amd.passes.optimize.rewriter import Rewriter
 from llvm2amd.passes.optimize.rules import arithmetic, demanded
-from llvm2amd.passes.optimize.splice import Splicer, access_of
+from llvm2amd.passes.optimize.splice import Splicer, access_of, lowest_bit
 
 _TIDYING = arithmetic.RULES + demanded.RULES  # most users of a narrow value can take it where it lies
 _MAX_OPEN_RUNS = 32
@@ -44,15 +44,23 @@ class Run:
 
 def merge_accesses(function: Function, context: Context) -> bool:
     splicer, known = Splicer(), KnownBits(function)
-    for block in function.blocks:
-        for run in _runs(block):
-            if len(run.members) > 1:
-                _merge_run(run.members, splicer, known)
+    runs = _long_runs(function)
+    for run in runs:
+        splicer.note_order(run.members)
+        for span in _overlapping_spans(run):
+            splicer.recut(*span)
     changed = splicer.apply(function)
+    for run in _long_runs(function) if changed else runs:
+        _merge_run(run.members, splicer, known)
+    changed |= splicer.apply(function)
     if splicer.has_fields:
         Rewriter(function, context, _TIDYING, context.analysis(loops, function)).run(only=_TIDYING)
         sweep(function)
     return changed
+
+
+def _long_runs(function: Function) -> list[Run]:
+    return [run for block in function.blocks for run in _runs(block) if len(run.members) > 1]
 
 
 def _bytes(value: Value) -> range:
@@ -107,9 +115,23 @@ def _runs(block: Block) -> Iterator[Run]:
     yield from runs.values()
 
 
-def _lowest_bit(number: int, limit: int) -> int:
-    number |= limit
-    return number & -number
+def _overlapping_spans(run: Run) -> Iterator[tuple[list[Value], int, int]]:
+    """Loads that read some bytes twice, with the start and end of the bytes that they cover."""
+    scalar = offset_kind(run.first) == "smem"
+    if run.first.op != "load" or access_of(run.first).space not in (GLOBAL, CONSTANT):
+        return
+    spans: list[tuple[list[Value], int]] = []
+    for load in sorted(run.members, key=lambda load: load.imm):
+        if spans and load.imm <= spans[-1][1]:
+            spans[-1][0].append(load)
+            spans[-1] = spans[-1][0], max(spans[-1][1], _bytes(load).stop)
+        else:
+            spans.append(([load], _bytes(load).stop))
+    for loads, end in spans:
+        start, unit = loads[0].imm, 4 if scalar else 2
+        regular = all((load.imm - start) % unit == 0 and access_of(load).size >= unit for load in loads)
+        if regular and sum(access_of(load).size for load in loads) > end - start:
+            yield loads, start, end
 
 
 def _is_aligned(access: Access, scalar: bool) -> bool:
@@ -121,8 +143,8 @@ def _is_aligned(access: Access, scalar: bool) -> bool:
 def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits) -> None:
     splicer.note_order(members)
     base, index = members[0].args[:2]
-    index_align = _lowest_bit(known.ones(index), max(_SCALAR_SIZES))
-    base_align = _lowest_bit(known.ones(base), index_align)
+    index_align = lowest_bit(known.ones(index), max(_SCALAR_SIZES))
+    base_align = lowest_bit(known.ones(base), index_align)
     best = max(members, key=lambda member: access_of(member).align)
     scalar = offset_kind(best) == "smem"
     waiting = sorted(members, key=lambda member: member.imm)
@@ -130,9 +152,9 @@ def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits) -> None
     while position < len(waiting):
         first = waiting[position]
         access = access_of(first)
-        inherited = _lowest_bit(first.imm - best.imm, access_of(best).align)
-        align = max(access.align, inherited, _lowest_bit(first.imm, base_align))
-        if scalar and _lowest_bit(first.imm, index_align) < 4:
+        inherited = lowest_bit(first.imm - best.imm, access_of(best).align)
+        align = max(access.align, inherited, lowest_bit(first.imm, base_align))
+        if scalar and lowest_bit(first.imm, index_align) < 4:
             align = access.align  # a scalar load needs each part of its address aligned
         first.access = access = access._replace(align=align)
         parts = _longest_chain(waiting[position : position + max(_SCALAR_SIZES)], access, scalar)

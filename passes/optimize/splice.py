@@ -15,6 +15,12 @@ def access_of(value: Value) -> Access:
     return value.access
 
 
+def lowest_bit(number: int, limit: int) -> int:
+    """The largest power of two, up to the limit, that divides the number."""
+    number |= limit
+    return number & -number
+
+
 class Splicer:
     """Collects edits; `apply` makes them all in one walk."""
 
@@ -56,7 +62,9 @@ class Splicer:
         if model.op == "load":
             wide = self._emit("load", dwords(size // 4), [base, index], start - shift)
             wide.divergent = model.divergent
-            self._replaced.update((part, self._piece(wide, part, position)) for part, position in placed)
+            for part, position in placed:
+                count = max(access_of(part).size // 4, 1)
+                self._replace(part, [self._dword(wide, position // 4 + at) for at in range(count)], position)
         else:
             wide = self._emit("store", VOID, [base, index, self._data(placed, size)], start - shift)
         align = 4 if lead else access_of(model).align  # only whole dwords start before their first part
@@ -71,6 +79,28 @@ class Splicer:
                 self._made
             )
 
+    def recut(self, parts: list[Value], start: int, end: int) -> None:
+        """Make overlapping loads, which together cover a span, out of loads of its dwords."""
+        cells: dict[int, Value] = {}
+        for part in sorted(parts, key=self._order.__getitem__):
+            self._made, self._origin = [], part.origin
+            access, position = access_of(part), part.imm - start
+            for number in range(position // 4, (position + access.size + 3) // 4):
+                if number not in cells:
+                    offset = start + 4 * number
+                    align = lowest_bit(offset - part.imm, access.align)
+                    cell = cells[number] = self._emit("load", I32, part.args, offset)
+                    cell.access = access._replace(size=min(end - offset, 4), align=align, signed=False)
+            words = [self._word_at(cells, position + at) for at in range(0, access.size - 3, 4)]
+            self._replace(part, words or [cells[position // 4]], position)
+            self._instead[part] = self._made
+
+    def _word_at(self, cells: dict[int, Value], position: int) -> Value:
+        low = cells[position // 4]
+        if position % 4 == 0:
+            return low
+        return self._emit("pack.i16", I32, [self._field(low, 16, 16, False), cells[position // 4 + 1]])
+
     def _emit(self, op: str, type: Type, args: list[Value], imm: int = 0) -> Value:
         value = Value(op, type, args, imm, origin=self._origin)
         value.divergent, value.uses = any(arg.divergent for arg in args), 1
@@ -82,17 +112,17 @@ class Splicer:
             return whole.args[index]
         return whole if whole.type is I32 else self._emit("extract", I32, [whole], index)
 
-    def _piece(self, wide: Value, part: Value, position: int) -> Value:
+    def _replace(self, part: Value, words: list[Value], position: int) -> None:
+        """Stand in for a load, given the dwords that it lies in."""
         access = access_of(part)
-        if part.type is wide.type and access.size >= 4:
-            return wide
-        words = [self._dword(wide, position // 4 + index) for index in range(max(access.size // 4, 1))]
         if access.size < 4:
             piece = self._field(words[0], position % 4 * 8, access.size * 8, access.signed)
         else:
             piece = words[0] if len(words) == 1 else self._emit("collect", part.type, words)
-        piece.attrs, piece.uses = part.attrs, part.uses
-        return piece
+        piece.uses = part.uses
+        if piece.op != "load":
+            piece.attrs = part.attrs
+        self._replaced[part] = piece
 
     def _field(self, word: Value, offset: int, width: int, signed: bool) -> Value:
         self.has_fields = True
@@ -123,11 +153,13 @@ class Splicer:
         return ordered[0] if size == 4 else self._emit("collect", dwords(size // 4), ordered)
 
     def apply(self, function: Function) -> bool:
-        instead = self._instead
+        instead, replaced = self._instead, self._replaced
+        if not instead:
+            return False
+        self._instead, self._replaced = {}, {}
         for block in function.blocks:
             if not instead.keys().isdisjoint(block.insts):
                 block.insts = [each for value in block.insts for each in instead.get(value, (value,))]
-        replaced = self._replaced
         if any(piece.op == "collect" for piece in replaced.values()):
             for value in [
                 value for block in function.blocks for value in block.insts if value.op == "extract"
@@ -137,4 +169,4 @@ class Splicer:
                     replaced[value] = piece.args[value.imm]
                     piece.args[value.imm].uses += value.uses - 1
         function.substitute(replaced)
-        return bool(instead)
+        return True

@@ -136,7 +136,7 @@ class Generator:
     def addresses(self, space):
         """A few addresses that lie close together, unless something wraps."""
         index, pointer = self.index(), self.rng.choice(self.pointers)
-        scale, flags = const(I32, self.rng.choice((0, 2, 2, 4))), self.flags()
+        scale, flags = const(I32, self.rng.choice((0, 1, 2, 2, 4))), self.flags()
         stride = self.rng.choice((1, 1, 1, 1, 2, 64, 1500, -1))
         for step in range(self.rng.choice((1, 2, 4, 6))):
             moved = self.op(f"add.{index.type}", index, const(index.type, step * stride), flags=flags)
@@ -151,7 +151,7 @@ class Generator:
     def accesses(self):
         space = self.rng.choice((GLOBAL, GLOBAL, LDS))
         sizes, stores = (
-            self.rng.choice(((4,), (4,), (1,), (2,), (8,), (1, 2, 4))),
+            self.rng.choice(((4,), (4,), (1,), (2,), (8,), (1, 2, 4), (2, 4, 8))),
             self.rng.choice((0, 0.5, 1)),
         )
         addresses = list(self.addresses(space))

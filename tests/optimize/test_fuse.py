@@ -64,3 +64,17 @@ def test_work_sinks_to_the_branch_that_needs_it():
         "then:; out %a; jump -> done; done:"
     )
     assert "mul.i32" in ops(function.blocks[1])
+
+
+@pytest.mark.parametrize(("target", "scaled"), [("gfx1250", True), ("gfx1201", False)])
+def test_only_some_processors_scale_an_index(target, scaled):
+    function = kernel("%o: i32 = shl.i32 %tid, i32 2; %v: i32 = load %p, %o | @g4; out %v", target=target)
+    assert ("scaled" in find(function, "load")[0].attrs) == scaled
+
+
+def test_a_packed_sum_of_widened_halves_becomes_two_mixed_ones():
+    function = kernel(
+        HALF + "%l: i32 = v_cvt_f32_f16 %x; %a: i64 = collect %l, %h; %b: i64 = load %p, %y | @g8;"
+        "%r: i64 = fadd.v2f32 %a, %b; store %p, %y, %r | @g8"
+    )
+    assert [op for op in ops(function.blocks[0]) if op.startswith(("v_", "f"))] == ["v_fma_mix_f32"] * 2

@@ -126,3 +126,9 @@ def test_one_lane_does_a_uniform_atomic(operand, blocks):
     function = kernel(f'%v: i32 = atomic "add_u32" %p, i32 0, {operand} | {access}; out %v')
     assert len(function.blocks) == blocks
     assert len(find(function, "atomic")) == 1
+
+
+def test_overlapping_loads_read_each_byte_once():
+    body = "".join(f"%v{at}: i64 = load %p, %x | imm={at}, @g8;" for at in (0, 4, 8))
+    body += "".join(f"store %y, i32 0, %v{at} | @l8;" for at in (0, 4, 8))
+    assert loads(kernel(body)) == [(0, 16, None)]

@@ -16,7 +16,7 @@ SEEDS = 600
 # Rules on floats and intrinsics, which the evaluator lacks. Each has a case in another file.
 TESTED_ELSEWHERE = {
     *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation"),
-    *("mixed_precision", "select_halves", "widen_high_half"),
+    *("mixed_precision", "select_halves", "unpack", "widen_high_half"),
 }
 TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1250")
 

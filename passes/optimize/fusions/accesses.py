@@ -34,7 +34,7 @@ def scale_index(value: Value, b: Rewriter) -> Value | None:
     access = value.access
     if access is None or access.space not in (GLOBAL, CONSTANT) or access.size.bit_count() != 1:
         return None
-    if "scale_offset" not in b.context.isa["global_load_b32"].modifiers:
+    if not b.context.target.has("scale_offset"):
         return None
     found = _scaled_operands(value, access.size.bit_length() - 1, b)
     if found is None or found[0].vector or not found[1].divergent:

@@ -45,6 +45,35 @@ def _choose_dwords(operand: Value, b: Rewriter) -> Choice | None:
     return (b.pair(low, undef(I32)), 0, 0) if low is high and low.op != "const" else None
 
 
+def _gathering(operand: Value, b: Rewriter) -> float:
+    """This user's share of the instructions that bring an operand's two floats into a pair of registers."""
+    if operand.op != "collect" or not operand.vector or _choose_dwords(operand, b):
+        return 0
+    parts = operand.args
+    siblings = all(part.op == "extract" and part.args[0] is parts[0].args[0] for part in parts)
+    if siblings and parts[0].imm % 2 == 0 and parts[1].imm == parts[0].imm + 1:
+        return 0
+    # A conversion from half would be free in a single operation, and a part of a tuple cannot move.
+    costly = [part for part in parts if part.op == "extract" or b.before_fusion(part).op == "v_cvt_f32_f16"]
+    return len(costly) / max(operand.uses, 1)
+
+
+@RULES.on("fadd.v2f32", "fmul.v2f32", "fma.v2f32")
+def unpack(value: Value, b: Rewriter) -> Value | None:
+    if sum(_gathering(operand, b) for operand in value.args) <= 1:
+        return None
+    op = value.op.replace("v2f32", "f32")
+    return b.pair(
+        *(b.make(op, *(_element(arg, at, b) for arg in value.args), flags=value.flags) for at in (0, 1))
+    )
+
+
+def _element(pair: Value, index: int, b: Rewriter) -> Value:
+    if pair.op == "fneg.v2f32":
+        return b.make("fneg.f32", b.extract(pair.args[0], index))
+    return b.extract(pair, index)
+
+
 @RULES.on(*_OPCODES)
 def select_halves(value: Value, b: Rewriter) -> Value | None:
     choose = _choose_dwords if value.type is I64 else _choose_halves

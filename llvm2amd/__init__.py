@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from llvm2amd.codeobject.result import CodeObject, KernelInfo
     from llvm2amd.runtime.launch import launch
     from llvm2amd.target.processors import Target
+    from llvm2amd.verifier.check import verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "compile",
     "launch",
     "target",
+    "verify",
 ]
 
 # Imported on first use: a compile needs no numpy, and a launch no compiler.
@@ -39,6 +41,7 @@ _HOMES = {
     "Target": "llvm2amd.target.processors",
     "compile": "llvm2amd.api",
     "launch": "llvm2amd.runtime.launch",
+    "verify": "llvm2amd.verifier.check",
 }
 
 # Python binds a subpackage's name when it first loads it. Load this one now, so the function below stays.

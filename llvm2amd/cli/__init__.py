@@ -31,6 +31,8 @@ class Command(NamedTuple):
 DEFAULT_COMMAND = "compile"
 COMMANDS = {
     "compile": Command("compile LLVM IR to an AMDGPU code object (the default)", compiles=True),
+    "verify": Command("check a code object's waits, hazards and descriptors"),
+    "disasm": Command("print a code object's kernels and instructions"),
 }
 
 

@@ -57,6 +57,12 @@ def unbundle(data: bytes, device: Target | None = None) -> bytes:
     return data[entries[usable[0]]]
 
 
+def code_objects(data: bytes) -> list[bytes]:
+    """Every code object of a bundle whose target we support, or else `data` itself."""
+    entries = _entries(data) if is_bundle(data) else {}
+    return [data[span] for name, span in entries.items() if _supported(name)] or [unbundle(data)]
+
+
 def _supported(name: str) -> Target | None:
     try:
         return find_target(name)

@@ -1,0 +1,13 @@
+"""A static check of a finished code object, on every path through its decoded bytes.
+
+It is a second opinion on the compiler, so it shares no rule with the passes and does not use the hazard
+features of a target: its rules are chosen by family.
+
+    operations   what one instruction reads, writes and is
+    graph        the paths: branches, long jumps, calls and returns
+    rules        how a rule follows those paths from one instruction to a later one
+    counters, cdna, mfma, rdna, scalar_pairs, wmma    the rules
+    resources    registers, the kernel descriptor and the metadata
+    check        `verify`
+    listing      the text of `llvm2amd disasm`
+"""

@@ -1,0 +1,229 @@
+"""Waits for memory: results, loads to LDS, cache maintenance, and sources that a replay reads again.
+
+A wait for `n` proves an access done only if `n` later ones, which must finish after it, count on the same
+counter. So a path carries the number of those: the access's age. Scalar loads return in any order and never
+age. Hardware stalls rather than let a counter overflow, so an access is also done once it is old enough.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from llvm2amd.isa.registers import EXEC
+from llvm2amd.target.processors import Target
+from llvm2amd.verifier.graph import Graph, Step
+from llvm2amd.verifier.operations import Kind, Operation
+from llvm2amd.verifier.rules import OBSERVED, Breaches, Rule, follow
+
+_Test = Callable[[Operation], object]
+_MEMORY_MODEL = "AMDGPUUsage, Memory Model"
+_OWN_COUNTERS = frozenset({Kind.ASYNC, Kind.TENSOR})
+_FINISH_TRANSLATION = frozenset({Kind.BRANCH, Kind.SETREG, Kind.GETREG, Kind.SETS_BANKS, Kind.MESSAGE})
+
+
+class Counter(NamedTuple):
+    key: str  # in `Operation.waits`
+    spelling: str
+    limit: int
+    in_order: _Test  # whether an instruction is one of those that it counts in order
+
+    def age_after(self, does: Operation, age: int) -> int | None:
+        """An access's age after another instruction, or None if it is then known to be done."""
+        if does.waits:
+            return None if does.waits.get(self.key, self.limit) <= age else age
+        if self.in_order(does):
+            return age + 1 if age + 1 < self.limit else None
+        return age
+
+    def unordered(self) -> Counter:
+        return self._replace(in_order=lambda does: False)
+
+
+class Counters:
+    """The counters of one target, and the rules about them."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.old = old = target.generation == 9  # one counter for loads and stores; flat is out of order
+        split = target.generation >= 12
+        self.source = f"{target.family} ISA, Data Dependency Resolution"
+        self.loads = Counter("loadcnt", "loadcnt" if split else "vmcnt", 63, self._counts_as_load)
+        stores = Counter("storecnt", "storecnt" if split else "vscnt", 63, self._counts_as_store)
+        self.stores = self.loads if old else stores
+        self.lds = Counter("dscnt", "dscnt" if split else "lgkmcnt", 15 if old else 63, self._counts_as_lds)
+        self.scalar = Counter("kmcnt", "kmcnt" if split else "lgkmcnt", 63, lambda does: False)
+        self.translations = Counter("xcnt", "xcnt", 63, _is_translated)
+        self.asynchronous = Counter("asynccnt", "asynccnt", 63, lambda does: Kind.ASYNC in does.kinds)
+        self.tensors = Counter("tensorcnt", "tensorcnt", 63, lambda does: Kind.TENSOR in does.kinds)
+
+    def _is_counted(self, does: Operation) -> bool:
+        kinds = does.kinds
+        return (
+            Kind.VMEM in kinds and kinds.isdisjoint(_OWN_COUNTERS) and not (self.old and Kind.FLAT in kinds)
+        )
+
+    def _counts_as_load(self, does: Operation) -> bool:
+        if not self._is_counted(does):
+            return False
+        if self.old:
+            return does.op.loads or does.op.stores
+        return bool(does.writes) or Kind.LOAD_TO_LDS in does.kinds or does.name == "global_inv"
+
+    def _counts_as_store(self, does: Operation) -> bool:
+        return self._is_counted(does) and not self._counts_as_load(does) and does.op.stores
+
+    def _counts_as_lds(self, does: Operation) -> bool:
+        return Kind.LDS in does.kinds or (Kind.FLAT in does.kinds and not self.old)
+
+    def of(self, does: Operation) -> list[Counter]:
+        """The counters that must all show an access done."""
+        kinds = does.kinds
+        if not kinds.isdisjoint(_OWN_COUNTERS):
+            return [self.asynchronous if Kind.ASYNC in kinds else self.tensors]
+        if Kind.VMEM not in kinds:
+            return [self.lds if Kind.LDS in kinds else self.scalar]
+        counter = self.loads if does.writes or Kind.LOAD_TO_LDS in kinds else self.stores
+        if Kind.FLAT not in kinds:
+            return [counter]
+        return [counter.unordered(), self.lds.unordered()] if self.old else [counter, self.lds]
+
+    def rules(self, graph: Graph) -> Iterator[Rule]:
+        for kind in (Kind.VMEM, Kind.LDS, Kind.SMEM, Kind.MESSAGE):
+            yield Rule("missing-wait", self.source, kind, Kind.ANY, self._result)
+        unfilled = self._before_lds_is_filled(graph)
+        yield Rule(
+            "load-to-lds", self.source, Kind.LOAD_TO_LDS, Kind.LDS, lambda at: self._lds_load(at, unfilled)
+        )
+        yield Rule("write-back", _MEMORY_MODEL, Kind.WRITE_BACK, Kind.VMEM, self._write_back)
+        yield Rule("invalidate", _MEMORY_MODEL, Kind.VMEM, Kind.INVALIDATE, self._acquire)
+        yield Rule("dealloc-scratch", OBSERVED, Kind.VMEM, Kind.DEALLOCATE, self._scratch_store)
+        if self.target.has("xcnt") and self.target.has("xnack"):
+            for kind in (Kind.VMEM, Kind.SMEM):
+                yield Rule("xcnt", f"CDNA5 ISA, S_WAIT_XCNT; {OBSERVED}", kind, Kind.ANY, self._sources)
+
+    def _result(self, load: Step) -> Breaches:
+        first = load.does
+        results = first.writes
+
+        def problem(does: Operation) -> str | None:
+            if does.reads & results:
+                return "the result is read"
+            if does.writes & results and not self._writes_in_order(first, does):
+                return "the result is overwritten"
+            return None
+
+        for counter in self.of(first) if results else ():
+            yield from _until_done(load, counter, problem)
+
+    def _writes_in_order(self, first: Operation, second: Operation) -> bool:
+        if Kind.FLAT in first.kinds or first.op.unit != second.op.unit:
+            return False
+        if Kind.VMEM in first.kinds:
+            return self.target.generation < 12
+        return Kind.LDS in first.kinds
+
+    def _write_back(self, step: Step) -> Breaches:
+        counter = self.stores
+        return _until_done(step, counter, lambda does: "a release goes ahead" if _publishes(does) else None)
+
+    def _acquire(self, step: Step) -> Breaches:
+        """An atomic whose value decides what may be read must be done before the cache is emptied."""
+        if "_atomic_" not in step.does.name or not step.does.writes:
+            return ()
+        return _until_done(
+            step, self.loads, lambda does: "the cache is emptied" if Kind.INVALIDATE in does.kinds else None
+        )
+
+    def _scratch_store(self, step: Step) -> Breaches:
+        if not step.does.name.startswith("scratch_store"):
+            return ()
+        return _until_done(
+            step, self.stores, lambda does: "scratch is given up" if Kind.DEALLOCATE in does.kinds else None
+        )
+
+    def _before_lds_is_filled(self, graph: Graph) -> set[Step]:
+        """The reads of LDS that no store to LDS, and no wait for a load to it, can precede."""
+        loads = [step for step in graph.steps if Kind.LOAD_TO_LDS in step.does.kinds]
+        if not loads:
+            return set()
+        keys = {self.of(step.does)[0].key for step in loads}
+        waits = [step for step in _reached(loads) if not keys.isdisjoint(step.does.waits)]
+        stores = [step for step in graph.steps if self._may_store_to_lds(step.does)]
+        return {step for step in graph.steps if _reads_lds(step.does)} - _reached(waits + stores)
+
+    @staticmethod
+    def _may_store_to_lds(does: Operation) -> bool:
+        return does.op.stores and (Kind.LDS in does.kinds or Kind.FLAT in does.kinds)
+
+    def _lds_load(self, load: Step, unfilled: set[Step]) -> Breaches:
+        """Addresses are unknown, so a read is known to be early only if it can see nothing else.
+
+        That is so when nothing has arrived in LDS yet, and in a loop that never waits for its load.
+        """
+        [counter] = self.of(load.does)
+        unwaited = _reached([load], lambda does: counter.key in does.waits)
+        reads = sorted((step for step in unwaited if _reads_lds(step.does)), key=lambda step: step.address)
+        for read in reads:
+            if read in unfilled or (
+                load in unwaited and load in _reached([read], lambda does: counter.key in does.waits)
+            ):
+                yield (load, read), f"LDS is read with no wait for {counter.spelling}"
+                return
+
+    def _sources(self, step: Step) -> Breaches:
+        """Until its address is translated an access may be replayed, and then reads its sources again."""
+        first = step.does
+        vector = Kind.VMEM in first.kinds
+        if not (_is_translated(first) if vector else first.op.loads):
+            return ()
+        sources = first.reads | (EXEC.mask if vector else 0)
+        own = self.of(first)[0]
+        translations = self.translations if vector else self.translations.unordered()
+
+        def advance(does: Operation, ages: tuple[int, int]) -> tuple[int, int] | str | None:
+            if _finishes_translation(does) or (Kind.SMEM if vector else Kind.VMEM) in does.kinds:
+                return None
+            if does.writes & sources and Kind.VMEM not in does.kinds:
+                return f"a source is overwritten before xcnt is known to be {ages[0]} or less"
+            age, own_age = translations.age_after(does, ages[0]), own.age_after(does, ages[1])
+            return None if age is None or own_age is None else (age, own_age)
+
+        return follow(step, (0, 0), advance)
+
+
+def _until_done(access: Step, counter: Counter, problem: Callable[[Operation], str | None]) -> Breaches:
+    def advance(does: Operation, age: int) -> int | str | None:
+        if what := problem(does):
+            return f"{what} before {counter.spelling} is known to be {age} or less"
+        return counter.age_after(does, age)
+
+    return follow(access, 0, advance)
+
+
+def _reached(starts: list[Step], stops: _Test = lambda does: False) -> set[Step]:
+    """The steps after `starts`, along paths that end at one that `stops`."""
+    reached: set[Step] = set()
+    work = list(starts)
+    while work:
+        for step in work.pop().successors:
+            if step not in reached and not stops(step.does):
+                reached.add(step)
+                work.append(step)
+    return reached
+
+
+def _reads_lds(does: Operation) -> bool:
+    return Kind.LDS in does.kinds and does.op.loads and not does.op.stores
+
+
+def _publishes(does: Operation) -> bool:
+    return Kind.VMEM in does.kinds and does.op.stores and Kind.LOAD_TO_LDS not in does.kinds
+
+
+def _is_translated(does: Operation) -> bool:
+    return Kind.VMEM in does.kinds and Kind.TENSOR not in does.kinds and (does.op.loads or does.op.stores)
+
+
+def _finishes_translation(does: Operation) -> bool:
+    return not does.kinds.isdisjoint(_FINISH_TRANSLATION) or does.name.startswith(("s_barrier", "s_trap"))

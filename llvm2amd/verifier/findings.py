@@ -1,0 +1,33 @@
+"""What `verify` reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from llvm2amd.isa.printer import quote_symbol
+
+
+class Site(NamedTuple):
+    function: str
+    offset: int  # in bytes, from the start of the function
+    text: str  # the instruction
+
+    def __str__(self) -> str:
+        return f"{quote_symbol(self.function)}{self.offset:+#x}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One broken rule. `instructions` holds the pair that breaks it, in the order they run, or fewer."""
+
+    target: str
+    function: str
+    rule: str
+    message: str
+    source: str  # where the rule comes from
+    instructions: tuple[Site, ...] = ()
+
+    def __str__(self) -> str:
+        head = f"{self.target}: {quote_symbol(self.function)}: {self.message} [{self.rule}; {self.source}]"
+        return "\n    ".join([head, *map(str, self.instructions)])

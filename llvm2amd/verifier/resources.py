@@ -1,0 +1,123 @@
+"""A kernel's registers against its descriptor and metadata, and those two against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import prod
+
+from llvm2amd.codeobject.reader import Image, Kernel
+from llvm2amd.isa.registers import AGPR0, REGISTER_END, VCC, VGPR0
+from llvm2amd.target.features import CDNA2
+from llvm2amd.target.processors import MAX_WORKGROUP_SIZE
+from llvm2amd.verifier.findings import Finding
+from llvm2amd.verifier.graph import Graph, Step
+from llvm2amd.verifier.operations import Kind
+from llvm2amd.verifier.rules import OBSERVED
+
+_DESCRIPTOR = "AMDGPUUsage, Kernel Descriptor"
+_METADATA = "AMDGPUUsage, Code Object Metadata"
+_USER_SGPRS = {
+    "private_segment_buffer": 4,
+    "dispatch_ptr": 2,
+    "queue_ptr": 2,
+    "kernarg_segment_ptr": 2,
+    "dispatch_id": 2,
+    "flat_scratch_init": 2,
+    "private_segment_size": 1,
+    "kernarg_preload_length": 1,
+}
+
+
+def check_resources(graph: Graph) -> Iterator[Finding]:
+    for kernel in graph.image.kernels.values():
+        if kernel.target.wave_size != graph.target.wave_size:
+            continue
+        steps = [step for function in graph.reached_from(kernel.entry) for step in function.steps.values()]
+        yield from _registers(graph, kernel, steps)
+        for rule, source, problems in (
+            ("descriptor", _DESCRIPTOR, _descriptor(kernel)),
+            ("metadata", _METADATA, _metadata(graph.image, kernel)),
+        ):
+            yield from (Finding(graph.target.id, kernel.name, rule, each, source) for each in problems)
+
+
+def _count(kernel: Kernel, key: str) -> int:
+    value = kernel.metadata.get(key)
+    return value if isinstance(value, int) else 0
+
+
+def _registers(graph: Graph, kernel: Kernel, steps: list[Step]) -> Iterator[Finding]:
+    target, descriptor = kernel.target, kernel.descriptor
+    used = 0
+    for step in steps:
+        used |= step.does.reads | step.does.writes
+    vgprs, agprs = descriptor.allocated_vgprs(target), 0
+    if target.has("agprs"):
+        vgprs, agprs = min(vgprs, descriptor.accum_offset), max(vgprs - descriptor.accum_offset, 0)
+    sgprs = descriptor.allocated_sgprs(target) - (VCC.size if used & VCC.mask else 0)
+    for prefix, first, end, allocated, key in (
+        ("s", 0, target.max_sgprs, sgprs, ".sgpr_count"),
+        ("v", VGPR0, AGPR0, vgprs, ".vgpr_count"),
+        ("a", AGPR0, REGISTER_END, agprs, ".agpr_count"),
+    ):
+        count = (used % (1 << end) >> first).bit_length()
+        limit, whose = (allocated, "descriptor") if count > allocated else (_count(kernel, key), "metadata")
+        if count > limit:
+            user = next(
+                step for step in steps if (step.does.reads | step.does.writes) >> first + count - 1 & 1
+            )
+            message = f"{prefix}{count - 1} is used, and the {whose} of {kernel.name!r} allows for {limit}"
+            yield graph.finding("registers", message, _DESCRIPTOR, user)
+    if target.family == CDNA2:
+        last = 1 << VGPR0 + descriptor.allocated_vgprs(target) - 1
+        for step in steps:
+            if Kind.SHIFT64 in step.does.kinds and step.does.operand("src0") == last:
+                message = "the amount of a 64-bit shift is in the wave's last VGPR"
+                yield graph.finding("shift-last-vgpr", message, OBSERVED, step)
+
+
+def _descriptor(kernel: Kernel) -> Iterator[str]:
+    target, descriptor = kernel.target, kernel.descriptor
+    enabled = sum(size * getattr(descriptor, f"user_sgpr_{name}") for name, size in _USER_SGPRS.items())
+    if not enabled <= descriptor.user_sgpr_count <= target.max_user_sgprs:
+        yield f"user_sgpr_count is {descriptor.user_sgpr_count}, and {enabled} user SGPRs are enabled"
+    if descriptor.group_segment_fixed_size > target.lds_bytes:
+        yield f"it asks for {descriptor.group_segment_fixed_size} bytes of LDS; there are {target.lds_bytes}"
+    uses_scratch = descriptor.private_segment_fixed_size or descriptor.uses_dynamic_stack
+    if uses_scratch and not descriptor.enable_private_segment:
+        yield "it has a private segment, which is not enabled"
+    if target.has("agprs") and descriptor.accum_offset > descriptor.allocated_vgprs(target):
+        yield f"accum_offset is {descriptor.accum_offset}, which is beyond its VGPRs"
+
+
+def _metadata(image: Image, kernel: Kernel) -> Iterator[str]:
+    target, descriptor = kernel.target, kernel.descriptor
+    same = {
+        ".group_segment_fixed_size": descriptor.group_segment_fixed_size,
+        ".private_segment_fixed_size": descriptor.private_segment_fixed_size,
+        ".wavefront_size": target.wave_size,
+        ".uses_dynamic_stack": descriptor.uses_dynamic_stack,
+    }
+    if target.has("wgp"):
+        same[".workgroup_processor_mode"] = descriptor.workgroup_processor_mode
+    if descriptor.kernarg_size:  # 0 means that it is not given
+        same[".kernarg_segment_size"] = descriptor.kernarg_size
+    for key, value in same.items():
+        if kernel.metadata.get(key, value) != value:
+            yield f"{key} is {kernel.metadata[key]!r}, and the descriptor says {value}"
+    at_most = {
+        ".vgpr_count": descriptor.allocated_vgprs(target),
+        ".sgpr_count": descriptor.allocated_sgprs(target),
+    }
+    for key, value in at_most.items():
+        if _count(kernel, key) > value:
+            yield f"{key} is {_count(kernel, key)}, and the descriptor allocates {value}"
+    claimed = image.metadata.get("amdhsa.target")
+    if isinstance(claimed, str) and not claimed.endswith(f"-{target.id}"):
+        yield f"amdhsa.target is {claimed!r}, and the ELF header says {target.id}"
+    if not prod(kernel.required_workgroup_size or ()) <= kernel.max_workgroup_size <= MAX_WORKGROUP_SIZE:
+        yield f".max_flat_workgroup_size is {kernel.max_workgroup_size}: too large, or less than is required"
+    for earlier, later in pairwise(sorted(kernel.args, key=lambda arg: (arg.offset, arg.size))):
+        if earlier.offset + earlier.size > later.offset:
+            yield f"the arguments at offsets {earlier.offset} and {later.offset} overlap"

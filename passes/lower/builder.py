@@ -101,6 +101,8 @@ class Builder:
         self.origin = ""
         self.added_blocks = False
         self.leaves = Leaves(self)
+        # Expansions in this block that branch, which value numbering could not share afterwards.
+        self.expansions: dict[tuple[object, ...], Sequence[Value]] = {}
 
     def scalar(self, value: Value) -> Value:
         """The low form of a generic scalar."""
@@ -248,6 +250,31 @@ class Builder:
         elif first is UNDEF and all(piece is UNDEF for piece in pieces):
             return undef(dwords(count))
         return self.emit("collect", dwords(count), list(pieces))
+
+    def choose(
+        self,
+        condition: Value,
+        if_true: Callable[[], Sequence[Value]],
+        if_false: Callable[[], Sequence[Value]],
+    ) -> Sequence[Value]:
+        """Branch to one of two computations, which give values of the same types."""
+        before = self.block
+        first, second, after = (Block(f"{before.name}.{name}") for name in ("then", "else", "done"))
+        cfg.move_exit(before, after)
+        cfg.branch(before, condition, first, second)
+        arms = []
+        for block, compute in ((first, if_true), (second, if_false)):
+            self.block = block
+            arms.append([self.split(value) for value in compute()])
+            cfg.jump(self.block, after)
+        phis = [
+            [Value("phi", I32, [x, y], origin=self.origin) for x, y in zip(xs, ys, strict=True)]
+            for xs, ys in zip(*arms, strict=True)
+        ]
+        after.phis = [phi for group in phis for phi in group]
+        self.block = after
+        self.added_blocks = True
+        return [self.collect(group) for group in phis]
 
     def repeat(
         self, initial: Sequence[Value], step: Callable[..., tuple[Value, Sequence[Value]]]

@@ -8,9 +8,10 @@ from functools import lru_cache
 from itertools import islice
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Value
+from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import I1, I32, VOID, Type, dwords
 from llvm2amd.passes.lower import packing, words
-from llvm2amd.passes.lower.builder import Builder, container, word_count
+from llvm2amd.passes.lower.builder import ZERO, Builder, container, word_count
 from llvm2amd.passes.lower.memory import VOLATILE_BIT, known_facts
 from llvm2amd.passes.lower.rules import whole_rule
 
@@ -27,6 +28,7 @@ _TARGET_INDEPENDENT = frozenset(
     }
 )
 _NO_EFFECT = ("none", "read", "argmem: read")  # as LLVM declares an intrinsic's use of memory
+_TRANSPOSING_LOADS = ("amdgcn.ds.read.tr", "amdgcn.ds.load.tr", "amdgcn.global.load.tr")
 _BUFFER_LOAD = re.compile(r"amdgcn\.(raw|struct)(\.ptr)?\.t?buffer\.load(\.format)?")
 
 
@@ -116,19 +118,24 @@ def _result_layout(type: Type) -> tuple[Sequence[Type], Type]:
     return fields, I1 if type is I1 else _tuple_type(sum(word_count(field.bits) for field in fields))
 
 
-def _opaque(b: Builder, inst: Value, removable: bool) -> list[Value]:
-    """Copy an operation, with each operand in one container and a struct result in one tuple."""
-    types = (inst.type, *[arg.type for arg in inst.args])
-    if aggregate := next((type for type in types[1:] if type.kind in ("struct", "array")), None):
-        raise b.unsupported(f"an operand of type {aggregate} is not supported here")
-    fields, type = _result_layout(inst.type)
-    value = b.emit(inst.op, type, [packing.to_container(b, arg) for arg in inst.args], inst.flags)
-    attrs = {**inst.attrs, "types": types}
+def _opaque_value(b: Builder, inst: Value, args: list[Value], removable: bool) -> Value:
+    value = b.emit(inst.op, _result_layout(inst.type)[1], args, inst.flags)
+    attrs = {**inst.attrs, "types": (inst.type, *[arg.type for arg in inst.args])}
     if "range" in attrs and "range" not in known_facts(inst):
         del attrs["range"]
     if removable:
         attrs["removable"] = True
     value.name, value.access, value.attrs = inst.name, inst.access, attrs
+    return value
+
+
+def _opaque(b: Builder, inst: Value, removable: bool) -> list[Value]:
+    """Copy an operation, with each operand in one container and a struct result in one tuple."""
+    for arg in inst.args:
+        if arg.type.kind in ("struct", "array"):
+            raise b.unsupported(f"an operand of type {arg.type} is not supported here")
+    value = _opaque_value(b, inst, [packing.to_container(b, arg) for arg in inst.args], removable)
+    fields, type = _result_layout(inst.type)
     if len(fields) == 1 and type is container(fields[0]):
         return packing.from_container(b, value, fields[0])
     pieces = iter(b.split(value))
@@ -145,6 +152,14 @@ def _inline_assembly(b: Builder, inst: Value) -> list[Value]:
     return _opaque(b, inst, removable=not has_effect and inst.type is not VOID)
 
 
+def _shape_as_load(b: Builder, inst: Value) -> list[Value]:
+    """With a load's base, index and offset, so that its address is optimised like any other."""
+    address = b.scalar(inst.args[0])
+    value = _opaque_value(b, inst, [address, ZERO], removable=True)
+    value.access = Access(inst.args[0].type.space)
+    return packing.from_container(b, value, inst.type)
+
+
 def pass_through(b: Builder, inst: Value) -> list[Value]:
     """An intrinsic that crosses lanes or has an effect is left for instruction selection."""
     name = inst.name
@@ -152,6 +167,8 @@ def pass_through(b: Builder, inst: Value) -> list[Value]:
         raise b.unsupported(f"the {inst.op} instruction is not supported")
     if not name.startswith("amdgcn.") and name not in _TARGET_INDEPENDENT:
         raise b.unsupported(f"the intrinsic llvm.{name} is not supported")
+    if name.startswith(_TRANSPOSING_LOADS):
+        return _shape_as_load(b, inst)
     if _BUFFER_LOAD.fullmatch(name):
         return _opaque(b, inst, removable=not inst.args[-1].imm & VOLATILE_BIT)
     return _opaque(b, inst, removable=inst.type is not VOID and inst.attrs.get("memory") in _NO_EFFECT)

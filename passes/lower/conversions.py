@@ -119,10 +119,6 @@ def _saturate_to_integer(f: Floats, inst: Value, x: Value) -> Value:
     return b.select(f.compare("ole", x, -limit if signed else 0.0), b.constant(result.type, low), result)
 
 
-def unsigned_to_double(b: Builder, x: Value) -> Value:
-    return _pair_to_double(b, x, "u32")
-
-
 def _pair_to_double(b: Builder, x: Value, top_kind: str) -> Value:
     low, high = b.split(x)
     result = b.valu("v_cvt_f64_u32", I64, low)
@@ -148,7 +144,9 @@ def _long_to_float(b: Builder, x: Value, signed: bool, type: Type) -> Value:
         dropped, top, kept = [*dropped, b.and_(top[0], (1 << spare) - 1)], [b.lshr(top[0], spare)], 32 - spare
     top[0] = b.or_(top[0], _sticky(b, dropped))
     f = Floats(b, F64 if type is F64 else F32)
-    result = unsigned_to_double(b, b.collect(top)) if type is F64 else b.valu("v_cvt_f32_u32", I32, top[0])
+    result = (
+        _pair_to_double(b, b.collect(top), "u32") if type is F64 else b.valu("v_cvt_f32_u32", I32, top[0])
+    )
     result = f.ldexp(result, b.sub(width - kept, zeros))
     if signed:
         return f.copysign(result, b.collect([b.extract(x, width // 32 - 1)] * (f.type.bits // 32)))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from llvm2amd.ir.core import EXACT, Value, signed
+from llvm2amd.ir.core import EXACT, Value, const, signed
 from llvm2amd.ir.types import F32, F64, I1, I32, I64, dwords
 from llvm2amd.passes.lower import words
 from llvm2amd.passes.lower.bounds import signed_bits, unsigned_bits
 from llvm2amd.passes.lower.builder import FALSE, ZERO, Builder, word, word_count
-from llvm2amd.passes.lower.conversions import float_to_unsigned, unsigned_to_double
+from llvm2amd.passes.lower.conversions import float_to_unsigned
 from llvm2amd.passes.lower.formats import Floats
 from llvm2amd.passes.lower.rules import element_rule
 
@@ -22,7 +22,8 @@ Division = tuple[Value, Value]  # quotient and remainder; the optimiser drops th
 
 
 @element_rule("udiv urem sdiv srem")
-def _divide(b: Builder, inst: Value, x: Value, y: Value) -> Value:
+def _divide(b: Builder, inst: Value, *operands: Value) -> Value:
+    x, y = operands
     wants_quotient, is_signed = inst.op.endswith("div"), inst.op[0] == "s"
     if x.type is I1:
         return x if wants_quotient else FALSE
@@ -32,7 +33,10 @@ def _divide(b: Builder, inst: Value, x: Value, y: Value) -> Value:
         is_signed = False
     divisor = words.constant_of(y)
     if not divisor:
-        return (_signed if is_signed else _unsigned)(b, x, y)[0 if wants_quotient else 1]
+        key = (inst.op[0], bits, *operands)
+        if key not in b.expansions:
+            b.expansions[key] = _by_variable(b, x, y, is_signed)
+        return b.expansions[key][0 if wants_quotient else 1]
     if is_signed:
         divisor = signed(divisor, x.type.bits)
     elif not wants_quotient and divisor.bit_count() == 1:
@@ -40,7 +44,25 @@ def _divide(b: Builder, inst: Value, x: Value, y: Value) -> Value:
     if inst.flags & EXACT:
         return _exact(b, x, divisor, is_signed)
     quotient = (_signed_by_constant if is_signed else divide_by_constant)(b, x, divisor)
-    return quotient if wants_quotient else _with_remainder(b, x, y, quotient)[1]
+    if wants_quotient:
+        return quotient
+    remainder = _with_remainder(b, x, y, quotient)[1]
+    if not is_signed and remainder is not x and remainder.op.startswith("sub."):
+        remainder.attrs = {"range": (0, divisor)}  # which known bits could not work out
+    return remainder
+
+
+def _by_variable(b: Builder, x: Value, y: Value, is_signed: bool) -> Sequence[Value]:
+    """Most 64-bit operands turn out to fit a dword, which is worth a branch."""
+    divide, size = (_signed, signed_bits) if is_signed else (_unsigned, unsigned_bits)
+    if x.type is not I64 or max(size(x), size(y)) <= 32 or (x.op == "const" and x.imm >> 32):
+        return divide(b, x, y)
+    (x_low, x_high), (y_low, y_high) = b.split(x), b.split(y)
+    return b.choose(
+        words.compare(b, "eq", b.or_(x_high, y_high), 0),
+        lambda: _unsigned(b, b.collect([x_low, ZERO]), b.collect([y_low, ZERO])),
+        lambda: divide(b, x, y),
+    )
 
 
 def _with_remainder(b: Builder, x: Value, y: Value, quotient: Value) -> Division:
@@ -161,19 +183,34 @@ def _unsigned32(b: Builder, x: Value, y: Value) -> Division:
     return _correct(b, *_correct(b, quotient, remainder, y), y)
 
 
-def _unsigned64(b: Builder, x: Value, y: Value) -> Division:
-    """Two rounds with a double reciprocal that is too small by about 2**-40.
+def _approximate(f: Floats, x: Value) -> Value:
+    low, high = (f.b.valu(f"v_cvt_{f.suffix}_u32", f.container, piece) for piece in f.b.split(x))
+    return f.fma(high, 2.0**32, low)
 
-    The first leaves less than 2**25 of the quotient, and the second at most one.
+
+def _unsigned64(b: Builder, x: Value, y: Value) -> Division:
+    """Rounds with a float reciprocal, made a little too small so that none takes away too much.
+
+    Each finds `gained` more bits of the quotient, and the last leaves it at most one short.
     """
-    f = Floats(b, F64)
-    denominator = unsigned_to_double(b, y)
-    reciprocal = f.refine_reciprocal(denominator, f.valu("rcp", denominator), 1 - 2.0**-40)
-    coarse = float_to_unsigned(f, f.mul(unsigned_to_double(b, x), reciprocal), I64)
-    remainder = _with_remainder(b, x, y, coarse)[1]
-    fine = b.valu("v_cvt_u32_f64", I32, f.mul(unsigned_to_double(b, remainder), reciprocal))
-    fine, remainder = _correct(b, fine, _with_remainder(b, remainder, y, b.collect([fine, ZERO]))[1], y)
-    return words.add(b, coarse, b.collect([fine, ZERO])), remainder
+    f, gained = (Floats(b, F64), 39) if b.target.has("fast_f64") else (Floats(b, F32), 19)
+    denominator, almost_one = _approximate(f, y), 1 - 2.0 ** -(gained + 1)
+    estimate = f.valu("rcp", denominator)
+    if f.type is F64:
+        reciprocal = f.refine_reciprocal(denominator, estimate, almost_one)
+    else:
+        reciprocal = f.mul(estimate, almost_one)
+    long_parts, short_parts, remainder = const(I64, 0), ZERO, x
+    for bits_left in range(unsigned_bits(x), 0, -gained):
+        estimate = f.mul(_approximate(f, remainder), reciprocal)
+        part = float_to_unsigned(f, estimate, I64 if bits_left >= 32 else I32)
+        if part.type is I64:
+            long_parts = words.add(b, part, long_parts)
+        else:
+            short_parts = b.add(part, short_parts)
+        remainder = _with_remainder(b, remainder, y, words.extend(b, part, part.type.bits, False, I64))[1]
+    short_parts, remainder = _correct(b, short_parts, remainder, y)
+    return words.add(b, b.collect([short_parts, ZERO]), long_parts), remainder
 
 
 def _bit_by_bit(b: Builder, x: Value, y: Value) -> Division:

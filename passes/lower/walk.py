@@ -2,7 +2,7 @@
 
 Needs: the generic passes to have run (no switch, static alloca, kernel parameter or block copy), and
 each block after its dominators. Leaves: only the operations of `ir/low_ops.py`, some of them dead or
-repeated. A remainder of floats or a division beyond 64 bits adds a loop.
+repeated. A remainder of floats and a division beyond 32 bits add blocks.
 
     %sum = add <2 x i64> %a, %b          %0 = add.i64 %a0, %b0
     %top = extractelement %sum, 1   ->   %1 = add.i64 %a1, %b1
@@ -72,6 +72,7 @@ def lower(function: Function, context: Context) -> bool:
     joins = []
     for block, insts in contents:
         b.block = block
+        b.expansions.clear()
         if block.phis:
             joins.append((block, _create_phis(b, block)))
         _lower_instructions(b, insts)

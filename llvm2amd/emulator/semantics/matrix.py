@@ -126,7 +126,8 @@ def _broadcast(site: Site, product: Product, side: int, lanes: Array) -> Array:
     size, source = site.mod("cbsz"), site.mod("abid")
     if 1 << size > product.shape.blocks or source >> size:
         raise Fault(f"cbsz:{size} abid:{source} is undefined for {site.name}")
-    return lanes % (64 >> size) + (64 >> size) * source
+    broadcast: Array = lanes % (64 >> size) + (64 >> size) * source
+    return broadcast
 
 
 def _flushes(site: Site, product: Product, side: int) -> bool:
@@ -294,6 +295,8 @@ def _accumulator(product: Product, places: Array) -> Callable[[Array, Array, Arr
 def _multiply(site: Site) -> Action:
     site.ignore("matrix_a_reuse", "matrix_b_reuse")  # hints
     product = _describe(site)
+    if not product.cdna and any(isinstance(s, Reg) and s.mask & site.defs[0].mask for s in site.srcs[:C]):
+        raise Fault(f"the result of {site.name} overlaps matrix A or B")
     a, b, c = _input(site, product, A), _input(site, product, B), _addend(site, product)
     places, encode = _result_places(site, product), _encoder(site, product)
     accumulate, halves = _accumulator(product, places), _halves(site, product)

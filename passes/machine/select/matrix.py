@@ -15,10 +15,11 @@ from typing import NamedTuple
 from llvm2amd.ir.core import Value
 from llvm2amd.ir.machine import EARLY, VGPR, WHOLE_WAVE
 from llvm2amd.isa.constants import is_inline
+from llvm2amd.isa.encoding import encoding_of
 from llvm2amd.isa.instruction import Opcode
 from llvm2amd.isa.sizes import operand_sizes
 from llvm2amd.passes.machine.select.operands import apart_from, find_opcode, immediate, refusal
-from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, constant_of, selects
+from llvm2amd.passes.machine.select.selector import Pieces, Selector, constant_of, selects
 
 _REUSE = "matrix_a_reuse matrix_b_reuse"
 _SCALES = "matrix_a_scale matrix_a_scale_fmt scale_a matrix_b_scale matrix_b_scale_fmt scale_b"
@@ -74,6 +75,7 @@ _CONTROLS = {
 }
 _MFMA = re.compile(r"(v_mfma_[a-z]\d+_\d+x\d+x\d+)_?(\w+)")
 _HALF = 0xFFFF
+_ADDEND = 2  # C's place among the sources
 
 
 @cache
@@ -126,14 +128,14 @@ def _matrix(sel: Selector, value: Value, role: str, operand: Value, size: int) -
 
 def _inline_addend(sel: Selector, op: Opcode, pieces: Pieces) -> int | None:
     """The inline constant that every element of C is, if there is one."""
-    type = op.srcs[2].type
+    type = encoding_of(op).srcs[_ADDEND].type
     width = 2 if type == "f64" else 1
     bits = constant_of(pieces[:width])
     if bits is None or pieces != pieces[:width] * (len(pieces) // width):
         return None
-    if type == "pk_bf16" and bits:  # the manuals do not say in which format it would arrive
-        return None
-    if type == "pk_f16":
+    if type == "pk_bf16" and bits and not sel.target.has("wmma_scale"):
+        return None  # LLVM does not trust it to arrive as a bf16
+    if type.startswith("pk_"):
         if bits >> 16 != bits & _HALF:
             return None
         bits &= _HALF
@@ -158,6 +160,16 @@ def _indices(sel: Selector, value: Value, op: Opcode, operand: Value, mods: dict
     return pieces + (0,) * (size - len(pieces))
 
 
+def _scale(sel: Selector, pieces: Pieces) -> Pieces:
+    """Of an SGPR only the lowest byte would count, so a uniform scale goes to VGPRs like any other.
+
+    An inline constant stays one, as in LLVM: on gfx1250 it scales every block, and zero means by one.
+    """
+    bits = constant_of(pieces)
+    inline = bits is not None and is_inline(sel.isa, f"b{32 * len(pieces)}", bits)
+    return pieces if inline else sel.into(VGPR, pieces)
+
+
 @selects("amdgcn.mfma", "amdgcn.smfmac", "amdgcn.wmma", "amdgcn.swmmac")
 def _multiply(sel: Selector, value: Value) -> Pieces:
     args = dict(zip(_roles(value.name), value.args, strict=False))
@@ -170,15 +182,16 @@ def _multiply(sel: Selector, value: Value) -> Pieces:
     if sel.size(value.type) != result_size:
         raise refusal(value, f"gives {32 * result_size} bits in each lane on {sel.target.name}")
     a, b = (_matrix(sel, value, role, args[role], size) for role, size in zip("AB", sizes, strict=False))
-    c = _matrix(sel, value, "C", args["C"], result_size if op.tied else sizes[2])
+    c = _matrix(sel, value, "C", args["C"], result_size if op.tied else sizes[_ADDEND])
     tied = op.tied or value.name.endswith(".tied")
-    addend: Input = None if tied else _inline_addend(sel, op, c)
-    a, b = sel.into(VGPR, a), sel.into(VGPR, b)
+    constant = None if tied else _inline_addend(sel, op, c)
+    a, b, scales = sel.into(VGPR, a), sel.into(VGPR, b), [_scale(sel, scale) for scale in scales]
     indices = [_indices(sel, value, op, args["indices"], mods)] if op.tied else []
-    if addend is None:
-        addend = c = apart_from(sel, sel.into(VGPR, c), [a, b, *indices, *scales])
+    addend = apart_from(sel, sel.into(VGPR, c), [a, b, *indices, *scales]) if constant is None else 0
     flags = WHOLE_WAVE if tied else WHOLE_WAVE | EARLY
     inst = sel.emit(op, [a, b, *indices, addend, *scales], mods, flags, [sel.fresh(VGPR, result_size)])
-    if addend is c and len(c) == result_size and not op.tied:
-        inst.ties = ((0, 2),)
+    if constant is not None:
+        inst.srcs[_ADDEND] = constant  # `emit` knows no inline constant for a tuple but zero
+    elif len(c) == result_size and not op.tied:
+        inst.ties = ((0, _ADDEND),)
     return inst.writes

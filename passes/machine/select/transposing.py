@@ -10,8 +10,8 @@ from llvm2amd.ir.machine import WHOLE_WAVE
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import GLOBAL, LDS
 from llvm2amd.isa.sizes import operand_sizes
-from llvm2amd.passes.machine.select.operands import find_opcode, refusal
 from llvm2amd.passes.machine.select.memory import Address, global_address, lds_address, transfer
+from llvm2amd.passes.machine.select.operands import find_opcode, refusal
 from llvm2amd.passes.machine.select.selector import Pieces, Selector, constant_of, selects
 
 _OPCODES = {
@@ -28,27 +28,6 @@ _OPCODES = {
     "amdgcn.global.load.tr.b64": ("global_load_tr_b64", "global_load_tr8_b64"),
     "amdgcn.global.load.tr.b128": ("global_load_tr_b128", "global_load_tr16_b128"),
 }
-_MAX_DEPTH = 4
-
-
-def _peel_offset(address: Value) -> tuple[Value, int]:
-    """An address as a base and a constant."""
-    offset = 0
-    for _ in range(_MAX_DEPTH):
-        adds = address.op in ("add.i32", "add.i64") or (address.op == "or.i32" and address.flags & DISJOINT)
-        if not adds or address.args[1].op != "const":
-            break
-        address, offset = address.args[0], offset + signed(address.args[1].imm, address.type.bits)
-    return address, offset
-
-
-def _global_address(sel: Selector, base: Value, offset: int) -> Address:
-    """A uniform base plus a 32-bit index needs no addition, unless the index could be read as negative."""
-    if base.op == "add.i64" and not sel.target.has("global_scratch"):
-        for uniform, index in (base.args, base.args[::-1]):
-            if not uniform.vector and constant_of(sel.of(index)[1:]) == 0:
-                return global_address(sel, sel.of(uniform), sel.of(index)[:1], offset)
-    return global_address(sel, sel.of(base), (0,), offset)
 
 
 @selects(*_OPCODES)
@@ -57,12 +36,6 @@ def _load(sel: Selector, value: Value) -> Pieces:
     (size,), _ = operand_sizes(op, sel.target.wave_size)
     if sel.size(value.type) != size:
         raise refusal(value, f"gives {32 * size} bits in each of {sel.target.wave_size} lanes")
-    base, offset = _peel_offset(value.args[0])
-    if op.unit == "lds":
-        space, address = LDS, lds_address(sel, sel.of(base), offset)
-    else:
-        space, address = GLOBAL, _global_address(sel, base, offset)
-    # Its extent is left unknown, since a lane receives what other lanes' addresses point to.
-    result = transfer(sel, address, op.name.partition("_")[2], Access(space), [], size)
+    result = transfer(sel, address_of(sel, value), op.name.partition("_")[2], access_of(value), [], size)
     sel.out[-1].flags |= WHOLE_WAVE
     return result

@@ -31,15 +31,15 @@ def test_a_conversion_leaves_inactive_lanes_alone():
 
 
 def test_a_product_ignores_exec():
-    body = "s_mov_b64 exec, 1; v_mfma_f32_4x4x1_16b_f32 v[8:11], v2, v3, 1.0; s_mov_b64 exec, -1; v_mov_b32 v1, v8"
-    (v1, *_), _ = run(body, "gfx942", 0, 2.0, 3.0)
+    body = "s_mov_b64 exec, 1; v_mfma_f32_4x4x1_16b_f32 v[8:11], v2, v3, 1.0; s_mov_b64 exec, -1"
+    (v1, *_), _ = run(f"{body}; v_mov_b32 v1, v8", "gfx942", 0, 2.0, 3.0)
     assert set(v1.view(np.float32)) == {7.0}
 
 
 @pytest.mark.parametrize(("target", "kept"), [("gfx90a", False), ("gfx942", True)])
 def test_only_gfx90a_flushes_denormal_halves(target, kept):
-    body = "v_mov_b32 v8, v4; v_mov_b32 v9, v4; v_mfma_f32_4x4x4f16 v[12:15], v[2:3], v[8:9], 0; v_mov_b32 v1, v12"
-    (v1, *_), _ = run(body, target, 0, 1, 0, 0x3C003C00)
+    body = "v_mov_b32 v8, v4; v_mov_b32 v9, v4; v_mfma_f32_4x4x4f16 v[12:15], v[2:3], v[8:9], 0"
+    (v1, *_), _ = run(f"{body}; v_mov_b32 v1, v12", target, 0, 1, 0, 0x3C003C00)
     assert set(v1.view(np.float32)) == {2.0**-24 * kept}
 
 

@@ -1,18 +1,18 @@
 """Selection of the loads that transpose a tile on its way from LDS or global memory.
 
-%v = intrinsic amdgcn.ds.read.tr16.b64 (add.i32 %p, 64)   becomes   ds_read_b64_tr_b16 %p offset:64
+They are intrinsics with the access, base, index and offset of a load.
+
+    %v = intrinsic amdgcn.ds.read.tr16.b64 %p, 0 (offset 64)   becomes   ds_read_b64_tr_b16 %p offset:64
 """
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import DISJOINT, Value, signed
+from llvm2amd.ir.core import Value
 from llvm2amd.ir.machine import WHOLE_WAVE
-from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import GLOBAL, LDS
 from llvm2amd.isa.sizes import operand_sizes
-from llvm2amd.passes.machine.select.memory import Address, global_address, lds_address, transfer
+from llvm2amd.passes.machine.select.memory import access_of, address_of, transfer
 from llvm2amd.passes.machine.select.operands import find_opcode, refusal
-from llvm2amd.passes.machine.select.selector import Pieces, Selector, constant_of, selects
+from llvm2amd.passes.machine.select.selector import Pieces, Selector, selects
 
 _OPCODES = {
     "amdgcn.ds.read.tr4.b64": ("ds_read_b64_tr_b4",),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from llvm2amd.isa.constants import INLINE_CODES, INLINE_FLOATS, WIDTHS, literal_dword
+from llvm2amd.isa.constants import WIDTHS, literal_dword
 from llvm2amd.isa.encoding import Encoding, Place, encoding_of
 from llvm2amd.isa.errors import EncodingError
 from llvm2amd.isa.instruction import Instruction, Modifiers, Operand, SymbolRef
@@ -14,7 +14,6 @@ from llvm2amd.isa.tables import Isa
 # Not fields: a bit for each source that is written as a literal although something shorter would do.
 FORCED_LITERALS = ("lit", "lit64")
 RELOCATED = bytes(4)
-FLOAT_SIGN = 1 << 31
 
 
 def encode(isa: Isa, inst: Instruction) -> bytes:
@@ -35,12 +34,8 @@ def _as_short_pair(isa: Isa, inst: Instruction) -> bytes | None:
     short = isa.dual(x.name, y.name)
     if short is None or any(slot.type == "mask" for slot in short.srcs):
         return None
-    srcs, negated = list(inst.srcs), inst.mods.get("neg", 0)
-    for index, src in enumerate(inst.srcs):  # the assembler folds `neg(1.0)` to reach the short form
-        if isinstance(src, int) and negated >> index & 1 and INLINE_CODES["f32"].get(src) in INLINE_FLOATS:
-            srcs[index], negated = src ^ FLOAT_SIGN, negated ^ 1 << index
     try:
-        return _encode(Instruction(short, inst.defs, srcs, {**inst.mods, "neg": negated}), encoding_of(short))
+        return _encode(Instruction(short, inst.defs, inst.srcs, inst.mods), encoding_of(short))
     except EncodingError:
         return None
 

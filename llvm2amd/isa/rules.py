@@ -114,6 +114,12 @@ def _scaled_offset(inst: Instruction, encoding: Encoding, literals: int) -> None
             raise EncodingError("scale_offset needs a 32-bit offset in a VGPR")
 
 
+def _no_negated_constant(inst: Instruction, encoding: Encoding, literals: int) -> None:
+    """The assembler folds some of these and picks VOPD, so the text would not give the same bytes."""
+    if any(isinstance(src, int) and inst.mods.get("neg", 0) >> i & 1 for i, src in enumerate(inst.srcs)):
+        raise EncodingError("a pair cannot negate a constant")
+
+
 def _bank_operands(half: Opcode, result: Reg, srcs: list[Operand]) -> list[Operand]:
     return [*srcs, result] if half.tied else srcs
 
@@ -177,6 +183,7 @@ def rules_for(op: Opcode, encoding: Encoding) -> tuple[Rule, ...]:
         (_barrier_number, op.format == "sop1" and "barrier" in op.name),
         (_count_only, op.format == "sopk" and "waitcnt" in op.name and encoding.family.generation >= 11),
         (_index_mode, op.name in ("s_set_gpr_idx_on", "s_set_gpr_idx_mode")),
+        (_no_negated_constant, op.format == "vopd3"),
         (_dual_banks, bool(op.halves)),
         (named_values, any(each.style in ("named", "th", "dpp_ctrl") for each in modifiers.values())),
     ]

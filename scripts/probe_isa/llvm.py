@@ -9,6 +9,7 @@ from typing import NamedTuple
 # Placed after every question, so that a refused one leaves an empty answer.
 SEPARATOR = "s_movk_i32 s77, 0x7777"
 SEPARATOR_BYTES = bytes.fromhex("77774db0")
+ERROR_LINE = re.compile(r"^<stdin>:(\d+):\d+: error:", re.M)
 ENCODED = re.compile(r"\s*(.*?)\s*; encoding: \[(.*)\]")
 
 
@@ -21,22 +22,24 @@ class Answer(NamedTuple):
         return int.from_bytes(self.code, "little")
 
 
-def _run(tool: str, cpu: str, lines: list[str], *flags: str) -> str:
+def _run(tool: str, cpu: str, lines: list[str], *flags: str) -> subprocess.CompletedProcess[str]:
     command = [tool, f"-mcpu={cpu}", *flags]
     done = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1):  # 1 only says that some line was refused
         raise RuntimeError(f"{tool} failed on {cpu}: {done.stderr[-500:]}")
-    return done.stdout
+    return done
 
 
 def _answers(cpu: str, lines: list[str], *flags: str) -> list[Answer | None]:
-    output = _run("llvm-mc-22", cpu, lines, "-triple=amdgcn-amd-amdhsa", "-show-encoding", *flags)
+    done = _run("llvm-mc-22", cpu, lines, "-triple=amdgcn-amd-amdhsa", "-show-encoding", *flags)
     answers = []
-    for part in f"\n{output}".split(SEPARATOR)[:-1]:
+    for part in f"\n{done.stdout}".split(SEPARATOR)[:-1]:
         match = next(filter(None, map(ENCODED.match, part.split("\n")[1:])), None)
         answers.append(match and Answer(match[1], bytes.fromhex(match[2].replace("0x", "").replace(",", ""))))
     if len(answers) != len(lines):
         raise RuntimeError(f"{len(answers)} answers to {len(lines)} questions on {cpu}")
+    for line in ERROR_LINE.findall(done.stderr):  # some errors do not stop llvm-mc from printing an encoding
+        answers[(int(line) - 1) // 2] = None
     return answers
 
 
@@ -60,7 +63,7 @@ class Timing(NamedTuple):
 
 
 def timings(cpu: str, texts: list[str]) -> list[Timing]:
-    output = _run("llvm-mca-22", cpu, texts, "-mtriple=amdgcn-amd-amdhsa", "-instruction-tables")
+    output = _run("llvm-mca-22", cpu, texts, "-mtriple=amdgcn-amd-amdhsa", "-instruction-tables").stdout
 
     def table(heading: str) -> list[list[str]]:
         body = output.split(heading)[1].split("Instructions:\n")[1].split("\n\n")[0]

@@ -106,6 +106,7 @@ REFUSED = [
     ("gfx1100", "v_cmp_eq_u32 s[0:1], v0, v1", "expected 1 registers"),
     ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v2, v2", "even and one odd"),
     ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v3, v5", "same VGPR bank"),
+    ("gfx1200", "global_load_b32 v0, v1, s[0:1] scale_offset", "unexpected `scale_offset`"),
     ("gfx1250", "v_mov_b32 v300, v0", "beyond the registers"),
     ("gfx1250", "v_pk_mul_f32 v[0:1], s[0:1], v[2:3]", "first element"),
 ]

@@ -137,6 +137,42 @@ def test_a_transposing_load_takes_its_offset(intrinsic):
     assert ", off" not in text
 
 
+def _with_c_in_memory(intrinsic, machine):
+    calls = (Trial(intrinsic, machine, variant).call() for variant in range(9))
+    return next(
+        call for call in calls if len(call.inputs) > 2 and call.inputs[2].shape == call.expected.shape
+    )
+
+
+_BRANCH = """%low = icmp ult i32 %lane, 8
+  br i1 %low, label %then, label %join
+then:
+  {call}
+  br label %join
+join:
+  %result = phi {type} [%x2, %0], [%product, %then]
+"""
+
+
+@pytest.mark.parametrize("level", [0, 3])
+@pytest.mark.parametrize(
+    ("intrinsic", "machine"),
+    [
+        ("mfma.f32.16x16x16f16", GFX942),
+        ("smfmac.f32.16x16x32.f16", GFX950),
+        ("wmma.f32.16x16x16.f16", GFX11[0]),
+        ("swmmac.f32.16x16x32.f16", GFX12[0]),
+    ],
+)
+def test_lanes_that_skip_a_product_keep_their_values(intrinsic, machine, level):
+    """The instruction writes every lane, so it cannot accumulate in place here."""
+    call = _with_c_in_memory(intrinsic, machine)
+    line = re.search(r"%result = .*", call.kernel())[0]
+    branch = _BRANCH.format(type=call.result, call=line.replace("%result", "%product"))
+    out = call.run(_compile(call.kernel().replace(line, branch), machine, opt_level=level))
+    np.testing.assert_array_equal(out[8:], call.inputs[2][8:])
+
+
 _LOOP = """br label %loop
 loop:
   %i = phi i32 [0, %0], [%next, %loop]
@@ -164,8 +200,7 @@ _NOT_UNROLLED = '!0 = distinct !{!0, !1}\n!1 = !{!"llvm.loop.unroll.disable"}\n'
     ],
 )
 def test_an_accumulator_stays_in_place_through_a_loop(intrinsic, machine):
-    calls = (Trial(intrinsic, machine, variant).call() for variant in range(9))
-    call = next(each for each in calls if len(each.inputs) > 2)
+    call = _with_c_in_memory(intrinsic, machine)
     line = re.search(r"%result = .*", call.kernel())[0]
     loop = _LOOP.format(type=call.result, call=line.replace("%x2", "%sum"))
     code = _agrees_with_llvm(call, call.kernel().replace(line, loop) + _NOT_UNROLLED, machine)

@@ -141,6 +141,9 @@ class MachineBlock:
     succs: list[MachineBlock] = field(default_factory=list)
     logical_succs: list[MachineBlock] = field(default_factory=list)
     waiting: list[MachineBlock] = field(default_factory=list)  # where inactive lanes may be
+    same_lanes: list[MachineBlock] = field(
+        default_factory=list
+    )  # an earlier block that runs whenever it does
 
 
 @dataclass(eq=False)
@@ -152,6 +155,7 @@ class MachineFunction:
     outgoing_bytes: int = 0  # the most arguments that a call passes on the stack
     calls: bool = False
     dynamic_stack: bool = False
+    unscheduled: list[list[MachineInst]] = field(default_factory=list)  # each block before scheduling
     used: list[int] = field(default_factory=lambda: [0] * len(BANKS))  # registers or slots, by bank
     holders: list[int] = field(default_factory=list)  # the VGPRs whose lanes are the LANE slots
     saved_sgprs: list[int] = field(default_factory=list)  # for the caller, in the lanes after those

@@ -7,7 +7,7 @@
 
 A register is `%`, its bank (s, l, v, a or m for memory) and a number, then `!N` if it is fixed or
 `@N` once assigned. Spaces join a tuple. A block gives its loop depth, its linear successors, its
-logical ones, and where lanes wait while it runs.
+logical ones, where lanes wait while it runs, and an earlier block with the same lanes.
 """
 
 from __future__ import annotations
@@ -81,7 +81,8 @@ def format_machine(function: MachineFunction) -> str:
     lines = [f"function { ({'name': function.name} | {key: getattr(function, key) for key in _FIELDS})!r}"]
     for block in function.blocks:
         edges = [
-            " ".join(each.name for each in part) for part in (block.succs, block.logical_succs, block.waiting)
+            " ".join(each.name for each in part)
+            for part in (block.succs, block.logical_succs, block.waiting, block.same_lanes)
         ]
         lines.append(
             f"{block.name} {block.depth}{'' if block.logical else ' linear'} -> {' | '.join(edges)}".rstrip(
@@ -146,8 +147,8 @@ class _Parser:
         name, depth, *linear = label.split()
         block = self.block(name)
         block.depth, block.logical = int(depth), not linear
-        lists = [[self.block(each) for each in part.split()] for part in f"{edges}||".split("|")]
-        block.succs, block.logical_succs, block.waiting = lists[:3]
+        lists = [[self.block(each) for each in part.split()] for part in f"{edges}|||".split("|")]
+        block.succs, block.logical_succs, block.waiting, block.same_lanes = lists[:4]
         return block
 
 

@@ -9,6 +9,7 @@ from llvm2amd.passes.manager import Context
 from llvm2amd.target.occupancy import min_waves, occupancy, sgpr_budget, vgpr_budget
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
 
+SLACK = 2  # registers that allocation tends to need beyond the pressure
 _CALL_REGISTERS = 48
 
 
@@ -25,9 +26,14 @@ class Budget:
             occupancy(self.target, vector_registers, 0, 0, 0, self.target.wave_size * 4), self.max_waves
         )
 
-    def free_up_to(self, vector_registers: int) -> int:
-        """The most VGPRs and AGPRs that cost no more waves than this many do."""
-        return min(vgpr_budget(self.target, self.waves(vector_registers)), self.vgprs + self.agprs)
+    def vgprs_free_up_to(self, count: int) -> int:
+        """The most VGPRs that cost no more waves than this many do."""
+        return min(vgpr_budget(self.target, self.waves(count)), self.vgprs)
+
+
+def spending_limit(vgprs: int) -> int:
+    """The pressure that is likely to fit in this many registers, given the gaps between tuples."""
+    return vgprs - SLACK - vgprs // 16
 
 
 def _requested_waves(attribute: str, target: Target) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from llvm2amd.passes.machine.dead_code import remove_dead_instructions
 from llvm2amd.passes.machine.dpp import fold_dpp
 from llvm2amd.passes.machine.emit import emit
 from llvm2amd.passes.machine.lane_loops import write_lane_loops
+from llvm2amd.passes.machine.schedule.across import consume_early
 from llvm2amd.passes.machine.schedule.latency import hide_latency
 from llvm2amd.passes.machine.schedule.pressure import reduce_pressure
 from llvm2amd.passes.machine.select.driver import select_instructions
@@ -43,10 +44,19 @@ PASSES = (
     Pass("fold-dpp", fold_dpp, "machine", after={"dead-instructions": "it counts readers"}, min_level=1),
     Pass("skips", remove_skips, "machine", after={"dead-instructions": "it counts a block"}, min_level=1),
     Pass(
+        "consume-early",
+        consume_early,
+        "machine",
+        after={"dead-instructions": "it counts readers"},
+        needs=(pressure,),
+        preserves=(budget,),
+        min_level=1,
+    ),
+    Pass(
         "reduce-pressure",
         reduce_pressure,
         "machine",
-        after={"dead-instructions": "a dead use would count as pressure"},
+        after={"consume-early": "it puts what has moved in order"},
         needs=(pressure,),
         preserves=_ORDER_ONLY,
         min_level=1,

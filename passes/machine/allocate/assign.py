@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from heapq import heappop, heappush
 from itertools import groupby
 
@@ -46,8 +46,7 @@ class RegisterFile:
     def take(self, group: Group, first: int) -> None:
         for unit, place in enumerate(group.places, first):
             occupy(self.busy[unit], place)
-        for v, offset in group.members.items():
-            v.index = first + offset
+        group.settle(first)
         if self.allowed >> first & 1:
             self.end = max(self.end, first + len(group.places))
 
@@ -67,17 +66,17 @@ class RegisterFile:
                 return True
         return False
 
-    def assign(self, groups: list[Group], order: Order) -> bool:
-        """Place them all, or return False. `groups` is sorted by `start`."""
+    def assign(self, groups: list[Group], order: Order) -> list[Group]:
+        """Place `groups`, which are sorted by `start`, and return those that do not fit."""
         for group in groups:
-            for v in group.members:
-                v.index = -1
+            group.settle(-1)
         rest = [group for group in groups if not (group.hints and self.take_hint(group, fixed_only=True))]
         confined = [group for group in rest if group.within != -1]
         rest = sorted((group for group in rest if group.within == -1), key=order)
-        return self._sweep(confined) and all(self._sweep(list(batch)) for _, batch in groupby(rest, order))
+        batches = [confined, *(list(batch) for _, batch in groupby(rest, order))]
+        return [misfit for batch in batches for misfit in self._sweep(batch)]
 
-    def _sweep(self, groups: list[Group]) -> bool:
+    def _sweep(self, groups: list[Group]) -> Iterator[Group]:
         # Groups come in order of their starts, so a register found busy need not be tried again
         # until that range ends.
         candidates = self.allowed
@@ -102,8 +101,7 @@ class RegisterFile:
                     self.take(group, first)
                     break
             else:
-                return False
-        return True
+                yield group
 
 
 def start(group: Group) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from llvm2amd.passes.machine.allocate.ranges import GATHER, WRITE, LiveRanges, R
 class Group:
     """`places[i]` is when its i-th register is busy. `members` gives each register's place."""
 
-    __slots__ = ("align", "bank", "hints", "members", "places", "within")
+    __slots__ = ("align", "bank", "first", "hints", "members", "places", "within")
 
     def __init__(self, regs: Tuple, places: list[Ranges], align: int) -> None:
         self.bank = regs[0].bank
@@ -23,6 +23,12 @@ class Group:
         self.align = align
         self.within = -1  # a mask of the registers that its instructions can name
         self.hints: list[tuple[VReg, VReg]] = []  # a member, and a register it would like to share
+        self.first = -1  # once assigned
+
+    def settle(self, first: int) -> None:
+        self.first = first
+        for v, place in self.members.items():
+            v.index = first + place if first >= 0 else -1
 
 
 class Coalescer:

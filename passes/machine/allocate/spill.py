@@ -33,7 +33,9 @@ from llvm2amd.passes.analysis.liveness import Liveness, block_peaks
 
 LOOP_EXIT = 1 << 20  # added to the distance of a use after the loop
 NEVER = 1 << 60
-REMAKE_BIAS = 4  # a constant counts as this many times further away, as it needs no memory
+REMAKE_BIAS = 32  # a constant counts as this many times further away, as it needs no memory
+CLEAN_BIAS = 8  # likewise a value that need not be stored again in this loop
+CLOSE = 6
 Distances = dict[VReg, int]
 
 
@@ -47,9 +49,15 @@ class _State:
 
 
 class Spiller:
-    """`limit` registers are available, and `allowed` is their mask, for what survives a call."""
+    """`limit` registers are available, and `allowed` is their mask, for what survives a call.
 
-    def __init__(self, function: MachineFunction, bank: int, limit: int, allowed: int) -> None:
+    `outcasts` keep a register only between uses that are close together.
+    """
+
+    def __init__(
+        self, function: MachineFunction, bank: int, limit: int, allowed: int, outcasts: set[VReg]
+    ) -> None:
+        self.outcasts = outcasts
         self.function, self.bank, self.limit, self.allowed = function, bank, limit, allowed
         self.scalar = bank == SGPR
         self.blocks = [block for block in function.blocks if self.scalar or block.logical]
@@ -237,6 +245,7 @@ class Spiller:
         used = [
             v for v in self._in_order(upcoming) if upcoming[v] < LOOP_EXIT and self._reaches(v, preheader)
         ]
+        used = [v for v in used if v not in self.outcasts]
         if room < 0 or calls:
             used = [v for v in used if v in self.exits[preheader].names]
         idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
@@ -283,6 +292,13 @@ class _Walk:
         self.out.append(renamed)
         self.state.stored.difference_update(writes)
         names.update((v, fresh.get(v, v)) for v in writes if after[v] != NEVER)
+        for v in after if spiller.outcasts else ():
+            if v in spiller.outcasts and v in names and after[v] > self.position + CLOSE:
+                self._evict(v)
+
+    def _evict(self, v: VReg) -> None:
+        self.spiller.save(v, self.state, self.out, self.depth)
+        del self.state.names[v]
 
     def load(self, values: list[VReg]) -> None:
         missing = [v for v in values if v not in self.state.names]
@@ -297,9 +313,10 @@ class _Walk:
             return
 
         def distance(v: VReg) -> int:
-            return (self.upcoming[v] - self.position) * (REMAKE_BIAS if v in spiller.constants else 1)
+            clean = v in self.state.stored or (spiller.definitions[v] == 1 and spiller.depth[v] < self.depth)
+            bias = REMAKE_BIAS if v in spiller.constants else CLEAN_BIAS if clean else 1
+            return (self.upcoming[v] - self.position) * bias
 
         victims = sorted((v for v in names if v.fixed < 0 and v not in needed), key=distance, reverse=True)
         for v in victims[: len(names) - keep]:
-            spiller.save(v, self.state, self.out, self.depth)
-            del names[v]
+            self._evict(v)

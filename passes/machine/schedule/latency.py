@@ -14,9 +14,8 @@ from bisect import insort
 
 from llvm2amd.ir.machine import COPY, EARLY, SGPR, STACK, VGPR, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
-from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.budget import budget, spending_limit
 from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
-from llvm2amd.passes.machine.schedule.pressure import SLACK
 from llvm2amd.passes.manager import Context
 
 _MEMORY_UNITS = ("vmem", "flat", "lds", "smem")
@@ -143,12 +142,20 @@ class _Region:
 
 
 def hide_latency(function: MachineFunction, context: Context) -> None:
-    limits, peaks = context.analysis(budget, function), context.analysis(pressure, function)
-    live = context.analysis(liveness, function)
-    highest = max(each[VGPR] for each in peaks)
-    allowance = min(limits.free_up_to(highest + SLACK), limits.vgprs)
-    rooms = [limits.sgprs - _SCALAR_SLACK - each[SGPR] for each in peaks]
-    schedule_within(function, live, allowance - SLACK - allowance // 32, rooms)
+    peak = max(each[VGPR] for each in context.analysis(pressure, function))
+    limits = context.analysis(budget, function)
+    function.unscheduled = [block.insts for block in function.blocks]
+    if peak <= limits.vgprs:  # otherwise the allocator schedules, once it has spilled
+        schedule(function, context, spending_limit(limits.vgprs_free_up_to(peak)))
+
+
+def schedule(function: MachineFunction, context: Context, limit: int) -> None:
+    """Schedule afresh, from the order that the function had before."""
+    for block, insts in zip(function.blocks, function.unscheduled, strict=True):
+        block.insts = insts
+    sgprs = context.analysis(budget, function).sgprs - _SCALAR_SLACK
+    rooms = [sgprs - each[SGPR] for each in context.analysis(pressure, function)]
+    schedule_within(function, context.analysis(liveness, function), limit, rooms)
 
 
 def schedule_within(function: MachineFunction, live: Liveness, limit: int, scalar_rooms: list[int]) -> None:

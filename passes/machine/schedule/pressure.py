@@ -15,11 +15,9 @@ from heapq import heappop, heappush
 
 from llvm2amd.ir.machine import SGPR, VGPR, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.analysis.liveness import block_peaks, liveness, pressure
-from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.budget import SLACK, budget, spending_limit
 from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
 from llvm2amd.passes.manager import Context
-
-SLACK = 2  # registers that allocation tends to need beyond the pressure
 
 
 def _consumers(nodes: list[Node], uses: Uses) -> list[Node]:
@@ -27,25 +25,21 @@ def _consumers(nodes: list[Node], uses: Uses) -> list[Node]:
     return [
         node
         for node in nodes
-        if not node.users
+        if (node.reads and not node.users)
         or (len(uses.reads[node.number]) > uses.born[node.number] and not node.last.op.loads)
     ]
 
 
-def _shallowest(nodes: list[Node], uses: Uses) -> list[Node]:
-    """The same, by depth, so that parallel chains advance together and share their operands."""
-    depth: list[int] = []
-    for node in nodes:
-        depth.append(max([depth[pred.number] + 1 for pred in node.preds], default=0))
-    return sorted(_consumers(nodes, uses), key=lambda node: depth[node.number])
-
-
-def _endings(nodes: list[Node], uses: Uses) -> list[Node]:
-    return [node for node in nodes if not node.users]
+def _tallest(nodes: list[Node], uses: Uses) -> list[Node]:
+    """The same, longest chain first, so that parallel chains advance together and share their operands."""
+    height = [0] * len(nodes)
+    for node in reversed(nodes):
+        height[node.number] = max([height[user.number] + 1 for user in node.users], default=0)
+    return sorted(_consumers(nodes, uses), key=lambda node: (-height[node.number], not node.writes))
 
 
 Strategy = Callable[[list[Node], Uses], list[Node]]
-_STRATEGIES: tuple[Strategy, ...] = (_consumers, _shallowest, _endings)
+_STRATEGIES: tuple[Strategy, ...] = (_tallest, _consumers)
 
 
 class _Greedy:
@@ -102,7 +96,7 @@ class _Greedy:
 def reduce_pressure(function: MachineFunction, context: Context) -> None:
     limits, peaks = context.analysis(budget, function), context.analysis(pressure, function)
     live = context.analysis(liveness, function)
-    goal = min(limits.free_up_to(0), limits.vgprs) - SLACK
+    goal = spending_limit(limits.vgprs_free_up_to(0))
     for block in sorted(function.blocks, key=lambda block: -peaks[block.index][VGPR]):
         live_out, best = live.out(block), block.insts
         present = best
@@ -122,4 +116,4 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
                 best, peaks[block.index] = block.insts, found
         block.insts = best
         # Once one block costs a wave, the others may as well use the room that leaves.
-        goal = max(goal, min(limits.free_up_to(peaks[block.index][VGPR] + SLACK), limits.vgprs) - SLACK)
+        goal = max(goal, spending_limit(limits.vgprs_free_up_to(peaks[block.index][VGPR])))

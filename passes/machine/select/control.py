@@ -131,6 +131,8 @@ class ControlFlow:
         self._open(body)
         body.logical_succs = [self.bodies[succ.index] for succ in block.succs]
         body.waiting = [self.bodies[index] for index in units(waiting)] if waiting else []
+        if self.arrivals[block.index] is Arrival.RESTORE:
+            body.same_lanes = [self.bodies[self.anchors[block.index].index]]
         sel.out, sel.lanes_wait = sel.code.insts, bool(waiting)
         for phi in block.phis:
             sel.origin = phi.origin

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from llvm2amd.emulator.numbers import KINDS, Array, from_bits
+from llvm2amd.emulator.numbers import KINDS, Array, choose, from_bits
 from llvm2amd.target.processors import Target
 
 
@@ -91,7 +91,7 @@ def _values(name: str) -> Array:
         values[magnitude == form.largest + 1] = np.inf
     if form.specials == "fnuz":
         values[form.sign] = np.nan
-    return np.where(codes & form.sign, -values, values)
+    return choose(codes & form.sign, -values, values)
 
 
 def decode(name: str, codes: Array) -> Array:
@@ -120,4 +120,4 @@ def encode(name: str, values: Array, saturate: bool = False, chance: Array | Non
     sign = np.signbit(values) * form.sign * form.signed
     if form.specials == "fnuz":
         return np.where(np.isnan(values) | (codes > form.largest), form.sign, codes | sign * (codes > 0))
-    return np.where(np.isnan(values), form.sign - 1, codes) | sign
+    return choose(np.isnan(values), form.sign - 1 | sign, codes | sign)

@@ -99,7 +99,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "xcnt": (CDNA5,),
     "scope_cache_bits": _GFX94,  # sc0, sc1 and nt in place of glc and slc
     "system_store_waits": (RDNA4,),  # a plain store at system scope must not pass earlier accesses
-    "ordered_load_results": (*_GFX9, RDNA2),  # two loads of one VGPR write it in order
+    "ordered_load_results": _GFX9,  # two loads of one VGPR write it in order
     "delay_alu": _GFX11_UP,
     "hard_clauses": _GFX10_UP,
     # Hazards and errata.
@@ -114,7 +114,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "trans_forwarding_hazard": _GFX94,
     "dst_sel_forwarding_hazard": _GFX94,
     "cvt_scale_forwarding_hazard": (CDNA4,),
-    "vcmpx_permlane_hazard": _GFX11_UP,
+    "vcmpx_permlane_hazard": _GFX10_UP,
     "valu_trans_use_hazard": (RDNA3,),
     "valu_mask_write_hazard": _GFX11,
     "valu_partial_forwarding_hazard": _GFX11,

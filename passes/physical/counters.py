@@ -21,9 +21,10 @@ REGISTERS = (1 << REGISTER_END) - 1
 OUTSTANDING = 1 << REGISTER_END  # on every entry
 UNORDERED = OUTSTANDING << 1  # may finish before older entries, so only a count of zero says anything
 NOT_A_LOAD = OUTSTANDING << 2  # on the address counter
+STORES_LDS = OUTSTANDING << 3
 _ROOT_SLOTS = 16
 _ROOTS = (1 << _ROOT_SLOTS) - 1
-WRITES_LDS_SHIFT = REGISTER_END + 3  # a load direct to LDS, with one bit for each object
+WRITES_LDS_SHIFT = REGISTER_END + 4  # a load direct to LDS, with one bit for each object
 READS_GLOBAL_SHIFT = WRITES_LDS_SHIFT + _ROOT_SLOTS  # a scalar load of memory that may change
 WRITES_LDS, READS_GLOBAL = _ROOTS << WRITES_LDS_SHIFT, _ROOTS << READS_GLOBAL_SHIFT
 
@@ -81,8 +82,9 @@ def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
         return (Event(names["scalar"], OUTSTANDING | UNORDERED),)
     if any(word in op.name for word in _OWN_COUNTER):
         return ()
+    lds_marks = OUTSTANDING | STORES_LDS if op.stores else OUTSTANDING
     if op.unit == "lds":
-        return (Event(names["lds"], counted=op.name != "ds_nop"),)
+        return (Event(names["lds"], lds_marks, counted=op.name != "ds_nop"),)
     if op.unit not in ("vmem", "flat"):
         return ()
     if not op.loads and not op.stores:
@@ -93,7 +95,7 @@ def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
     if op.unit == "vmem":
         return (Event(counter),)
     marks = OUTSTANDING | UNORDERED if target.generation == 9 else OUTSTANDING
-    return Event(counter, marks), Event(names["lds"], marks)
+    return Event(counter, marks), Event(names["lds"], marks | lds_marks)
 
 
 Snapshot = dict[str, tuple[int, ...]]

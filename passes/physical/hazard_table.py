@@ -205,4 +205,4 @@ VALU_SLOTS = (
 )
 
 # The same, but v_nop does not count: it is dropped before it reaches the VALU.
-VALU_WORK = (Hazard("vcmpx_permlane_hazard", VALU_WRITES_SGPR, PERMLANE, 1, "llc-22"),)
+VALU_WORK = (Hazard("vcmpx_permlane_hazard", VALU_WRITES_SGPR, PERMLANE, 1, "RDNA2 ISA, V_PERMLANE; llc-22"),)

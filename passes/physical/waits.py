@@ -53,6 +53,7 @@ _MARKED = {
     counters.WRITES_LDS: "a load to LDS",
     counters.READS_GLOBAL: "a scalar load of memory that is written here",
 }
+_BARRIER_ARRIVALS = ("s_barrier", "s_barrier_signal", "s_barrier_signal_isfirst")
 _ANY_COUNT = 64
 _ANY_STORE = Access(GLOBAL)
 
@@ -220,6 +221,8 @@ class _Walker:
             self.await_addresses(writes)
         if op.unit == "branch":
             self.prepare_to_leave(op)
+        elif op.unit == "control" and op.name in _BARRIER_ARRIVALS:
+            self.await_marks(self.names["lds"], counters.STORES_LDS, "a barrier does not wait for LDS stores")
 
     def prepare_to_leave(self, op: Opcode) -> None:
         if is_return(op):

@@ -1,11 +1,17 @@
+import re
+
 import pytest
 
+import llvm2amd
+from llvm2amd.ir.physical import CodeBlock
 from llvm2amd.ir.physical_text import format_code
 from llvm2amd.isa.decoder import decode
-from llvm2amd.isa.instruction import Instruction, SymbolRef
+from llvm2amd.isa.instruction import Instruction, Label, SymbolRef
 from llvm2amd.isa.registers import sgpr
 from llvm2amd.passes.machine.convention import SPARE
+from llvm2amd.passes.manager import Pass
 from tests.physical.support import EVERY_PASS, assembled, check, context_for, lines, parse, run_passes
+from tests.support.corpus import case
 
 A, B = "s_sleep 1", "s_sleep 2"
 
@@ -100,3 +106,24 @@ def test_text_round_trips():
     assert printed[1] == '".LBB1_odd name":'
     assert again.blocks[0].insts[0].note == code.blocks[0].insts[0].note
     assert again.blocks[0].insts[0].note.volatile is True
+
+
+def spread_out(code, context):
+    """Put 128 KiB that never run between the first block of a loop and the rest."""
+    targets = [block.insts[-1].srcs if block.insts else [] for block in code.blocks]
+    header = next(n for n, block in enumerate(code.blocks) if [Label(block.label)] in targets[n:])
+    first = code.blocks[header]
+    rest = CodeBlock("rest", first.insts)
+    first.insts = [Instruction(context.isa["s_branch"], [], [Label(rest.label)])]
+    padding = CodeBlock("padding", [Instruction(context.isa["s_nop"], [], [0])] * (1 << 15))
+    code.blocks[header + 1 : header + 1] = [padding, rest]
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201", "gfx1250"])
+def test_a_kernel_with_long_branches_runs_and_verifies(target):
+    kernel = case("numba/binary_search")
+    spread = Pass("spread", spread_out, "physical", after={"delays": "last"}, before={"encode": "last"})
+    code = llvm2amd.compile(kernel.ir, target, passes=[spread])
+    assert len(re.findall(r"s_set_?pc", code.asm)) >= 2
+    kernel.run(code)
+    assert llvm2amd.verify(code) == []

@@ -27,7 +27,7 @@ CASES = {
     "stores count apart on rdna": ("gfx1100", f"{load(0)} | {STORE} | +s_waitcnt vmcnt(0) | {use('v0')}"),
     "an overwrite waits": ("gfx942", f"{load(20)} | +s_waitcnt vmcnt(0) | {use('v1')}"),
     "loads overwrite in order": ("gfx942", f"{load(0)} | {load(0)}"),
-    "but not from gfx11 on": ("gfx1100", f"{load(0)} | +s_waitcnt vmcnt(0) | {load(0)}"),
+    "but not on rdna": ("gfx1100", f"{load(0)} | +s_waitcnt vmcnt(0) | {load(0)}"),
     "nor after lds": ("gfx942", f"ds_load_b32 v0, v9 | +s_waitcnt lgkmcnt(0) | {load(0)}"),
     "scalar loads are unordered": (
         "gfx942",
@@ -66,6 +66,10 @@ CASES = {
     "but not for its address": (
         "gfx942",
         "s_load_b64 s[4:5], s[0:1], 0x0 | +s_waitcnt lgkmcnt(0) | s_swappc_b64 s[30:31], s[4:5]",
+    ),
+    "a bare barrier": (
+        "gfx1201",
+        "ds_store_b32 v9, v9 | ds_load_b32 v0, v9 | +s_wait_dscnt 1 | s_barrier_signal -1",
     ),
     "an existing wait is enough": ("gfx942", f"{load(0)} | s_waitcnt vmcnt(0) | s_sleep 1 | {use('v0')}"),
     "a load to lds": ("gfx942", f"{TO_LDS} | {load(0)} | +s_waitcnt vmcnt(1) | ds_load_b32 v1, v9"),

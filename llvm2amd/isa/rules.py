@@ -131,7 +131,7 @@ def _dual_banks(inst: Instruction, encoding: Encoding, literals: int) -> None:
         raise EncodingError(
             "the destinations must differ" if is_wide else "one destination must be even and one odd"
         )
-    if encoding.family.generation >= 12 and not is_wide and x.name == y.name == "v_mov_b32":
+    if encoding.family.generation >= 12 and x.name == y.name == "v_mov_b32":
         return  # the second move reads through source 2's port
     split = len(x.srcs)
     pairs = zip(

@@ -14,6 +14,7 @@ from llvm2amd.isa.syntax import DPP_CONTROLS, ROW_BROADCASTS
 from llvm2amd.isa.tables import FORMS
 
 ATTEMPTS = 400
+BF16_INVERSE_TWO_PI = 0x3E22
 INFINITY = 0x7FF << 52
 
 
@@ -72,6 +73,8 @@ def _has_no_spelling(inst):
     constants = {i: src for i, src in enumerate(inst.srcs) if isinstance(src, int)}
     if inst.op.name.startswith("v_align"):  # the shift as an inline float
         return constants.get(2, 0) > 64
+    if inst.op.name.startswith("v_wmma_bf16"):
+        return constants.get(2) == BF16_INVERSE_TWO_PI
     if inst.op.name == "v_ldexp_f16":
         return 1 in constants and bool(inst.mods.get("sext"))
     doubles = [src for i, src in constants.items() if inst.op.srcs[i].type == "f64"]

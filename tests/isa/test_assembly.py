@@ -82,6 +82,7 @@ ACCEPTED = {
         flat_load_b32 v0, v[2:3] th:TH_LOAD_BYPASS scope:SCOPE_SYS
         global_load_b64 v[0:1], v2, s[0:1] offset:8 scale_offset
         v_dual_add_f32 v0, v1, v2 :: v_dual_mul_f32 v2, -v3, v4
+        v_dual_mov_b32 v10, v7 :: v_dual_mov_b32 v4, v11
     """,
 }
 

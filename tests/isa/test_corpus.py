@@ -15,6 +15,16 @@ BUILDS = [(case, target) for case in CASES for target in case.targets]
 SOME_BUILDS = [(case, case.targets[i % len(case.targets)]) for i, case in enumerate(CASES[::2])]
 
 
+def without_unread_bits(inst, code):
+    """llc extends the sign of a 16-bit literal into bits that no operand reads. llvm-mc and we do not."""
+    has_literal = len(code) > inst.op.encoding.size
+    is_narrow = any(
+        slot.type == "b16" and isinstance(src, int) and src >> 15
+        for slot, src in zip(inst.op.srcs, inst.srcs, strict=True)
+    )
+    return code[:-2] + bytes(2) if has_literal and is_narrow else code
+
+
 def check_build(case, name):
     target = find_target(name)
     isa = load_isa(target.isa)
@@ -23,6 +33,7 @@ def check_build(case, name):
     for code, text in instructions.items():
         inst, size = decode(isa, code, 0, target.wave_size)
         assert size == len(code), text
+        code = without_unread_bits(inst, code)
         assert encode(isa, inst) == code, text
         parsed = parse_instruction(isa, text, target.wave_size)
         assert (parsed.op, parsed.defs, parsed.srcs) == (inst.op, inst.defs, inst.srcs), text

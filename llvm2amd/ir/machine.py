@@ -156,6 +156,7 @@ class MachineFunction:
     calls: bool = False
     dynamic_stack: bool = False
     unscheduled: list[list[MachineInst]] = field(default_factory=list)  # each block before scheduling
+    vgpr_goal: int = 0  # the VGPRs that the schedule is meant to fit in
     used: list[int] = field(default_factory=lambda: [0] * len(BANKS))  # registers or slots, by bank
     holders: list[int] = field(default_factory=list)  # the VGPRs whose lanes are the LANE slots
     saved_sgprs: list[int] = field(default_factory=list)  # for the caller, in the lanes after those

@@ -25,11 +25,10 @@ from llvm2amd.ir.machine import (
 )
 from llvm2amd.isa.constants import is_inline
 from llvm2amd.passes.analysis.liveness import pressure
-from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.budget import LOOP_WEIGHT, budget
 from llvm2amd.passes.manager import Context
 
 _ADDEND = 2
-_LOOP_WEIGHT = 8
 _MARGIN = 16  # registers left for tuples that do not pack
 
 
@@ -82,7 +81,7 @@ def move_accumulators(function: MachineFunction, context: Context) -> bool:
         for inst in block.insts:
             if inst.op is not COPY and not inst.op.matrix:
                 for v in inst.reads:
-                    cost[chains.find(v)] += _LOOP_WEIGHT**block.depth
+                    cost[chains.find(v)] += LOOP_WEIGHT**block.depth
     widths = {chains.find(regs[0]): len(regs) for regs in chains.results}
     moved = 0
     for root in sorted(widths, key=cost.__getitem__):

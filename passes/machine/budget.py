@@ -9,6 +9,7 @@ from llvm2amd.passes.manager import Context
 from llvm2amd.target.occupancy import min_waves, occupancy, sgpr_budget, vgpr_budget
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
 
+LOOP_WEIGHT = 8  # how often a loop is taken to run
 SLACK = 2  # registers that allocation tends to need beyond the pressure
 _CALL_REGISTERS = 48
 

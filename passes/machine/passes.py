@@ -13,9 +13,9 @@ from llvm2amd.passes.machine.dead_code import remove_dead_instructions
 from llvm2amd.passes.machine.dpp import fold_dpp
 from llvm2amd.passes.machine.emit import emit
 from llvm2amd.passes.machine.lane_loops import write_lane_loops
-from llvm2amd.passes.machine.schedule.across import consume_early
 from llvm2amd.passes.machine.schedule.latency import hide_latency
 from llvm2amd.passes.machine.schedule.pressure import reduce_pressure
+from llvm2amd.passes.machine.schedule.sinking import sink_loads
 from llvm2amd.passes.machine.select.driver import select_instructions
 from llvm2amd.passes.machine.skips import remove_skips
 from llvm2amd.passes.machine.tidy import tidy
@@ -44,8 +44,8 @@ PASSES = (
     Pass("fold-dpp", fold_dpp, "machine", after={"dead-instructions": "it counts readers"}, min_level=1),
     Pass("skips", remove_skips, "machine", after={"dead-instructions": "it counts a block"}, min_level=1),
     Pass(
-        "consume-early",
-        consume_early,
+        "sink-loads",
+        sink_loads,
         "machine",
         after={"dead-instructions": "it counts readers"},
         needs=(pressure,),
@@ -56,7 +56,7 @@ PASSES = (
         "reduce-pressure",
         reduce_pressure,
         "machine",
-        after={"consume-early": "it puts what has moved in order"},
+        after={"sink-loads": "it puts what has moved in order"},
         needs=(pressure,),
         preserves=_ORDER_ONLY,
         min_level=1,

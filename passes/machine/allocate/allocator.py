@@ -22,7 +22,6 @@ from llvm2amd.passes.machine.schedule.latency import schedule, schedule_within
 from llvm2amd.passes.manager import Context
 
 _RELOAD_SHARE = 16  # the part of the VGPRs that is left for starting reloads early, when many are spilled
-_TARGETED_TRIES = 3
 
 
 def allocate(function: MachineFunction, context: Context) -> None:
@@ -41,13 +40,14 @@ class _Allocator:
         self.room = {bank: mask.bit_count() for bank, mask in self.allowed.items()}
 
     def _attempt(self, live: Liveness, enough: int) -> Attempt:
-        return Attempt(self.function, self.context.target, live, self.allowed, enough)
+        return Attempt(self.function, self.context.target, live, self.allowed, enough, self.peaks[VGPR])
 
     def without_spills(self) -> Attempt | None:
         if any(self.peaks[bank] > room for bank, room in self.room.items()):
             return None
         function, peak = self.function, self.peaks[VGPR]
-        live, enough = self.context.analysis(liveness, function), self.limits.vgprs_free_up_to(peak)
+        live = self.context.analysis(liveness, function)
+        enough = function.vgpr_goal or self.limits.vgprs_free_up_to(peak)
         first = self._attempt(live, enough)
         if first.fits_in(enough) or not function.unscheduled:
             return None if first.misfits else first
@@ -90,8 +90,8 @@ class _Allocator:
             culprits = {v.original or v for group in attempt.misfits for v in group.members} - outcasts
             outcasts |= culprits
             failures[bank] += 1
-            if not culprits or failures[bank] > _TARGETED_TRIES:
-                ceilings[bank] = max(ceiling - (1 << failures[bank]), 0)
+            if not culprits or failures[bank] > 1:
+                ceilings[bank] = max(ceiling - max(1 << failures[bank], min(len(attempt.misfits), 16)), 0)
 
     def _spill(self, ceilings: dict[int, int], outcasts: set[VReg]) -> None:
         function, vgprs = self.function, ceilings.get(VGPR, self.limits.vgprs)

@@ -13,9 +13,10 @@ from heapq import heappop, heappush
 from itertools import groupby
 
 from llvm2amd.passes.machine.allocate.coalesce import Group
-from llvm2amd.passes.machine.allocate.ranges import Ranges, occupy, overlaps
+from llvm2amd.passes.machine.allocate.ranges import STEP, Ranges, occupy, overlaps
 
 _EVERY = {align: int(("1".rjust(align, "0") * (2048 // align)), 2) for align in (2, 4)} | {1: -1}
+_COOLING = 6 * STEP
 
 # Groups with a lower key are placed earlier. Which order packs best depends on the function.
 Order = Callable[[Group], int]
@@ -35,6 +36,9 @@ class RegisterFile:
             list, {unit: list(busy) for unit, busy in reserved.items()}
         )
         self.end = 0  # just past the highest allowed register that is in use
+        # Writing a register soon after one of these points costs a wait, so others below `spare_end` go first.
+        self.lingering: set[int] = set()
+        self.spare_end = 0
 
     def fits(self, group: Group, first: int) -> bool:
         busy = self.busy
@@ -89,19 +93,27 @@ class RegisterFile:
                 candidates |= 1 << heappop(asleep)[1]
             size = len(group.places)
             choices = (candidates & group.within) >> lead & _EVERY[group.align]
+            found = -1
             while choices:
                 first = (choices & -choices).bit_length() - 1
                 choices &= choices - 1
+                if found >= 0 and first + size > max(self.end, self.spare_end):
+                    break
                 busy = self.busy[first + lead]
                 position = bisect_right(busy, now)
                 if position & 1:
                     heappush(asleep, (busy[position], first + lead))
                     candidates &= ~(1 << first + lead)
                 elif (size == 1 or self._permits(group, first)) and self.fits(group, first):
-                    self.take(group, first)
-                    break
-            else:
+                    freed = busy[position - 1] if position else 0
+                    if freed not in self.lingering or now - freed > _COOLING:
+                        found = first
+                        break
+                    found = first if found < 0 else found
+            if found < 0:
                 yield group
+            else:
+                self.take(group, found)
 
 
 def start(group: Group) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from llvm2amd.target.processors import Target
 FIRST = {SGPR: 0, LANE: 0, VGPR: VGPR0, AGPR: AGPR0, STACK: 0}
 _END = {SGPR: SGPR_COUNT, VGPR: AGPR0, AGPR: REGISTER_END}
 _SHORT_MASK = 12 * STEP  # a lane mask that lives no longer than this may as well be in VCC
+_SPARE = 8  # registers that may be spent on keeping clear of lingering readers
 _LOW_VGPRS = (1 << VGPR0 + 256) - 1
 _ACCUMULATING = frozenset({"v_fma_f32", "v_fma_f16", "v_fma_f64"})  # shorter with the addend in place
 
@@ -26,7 +27,13 @@ class Attempt:
     """`misfits` are the groups, all of one bank, that found no place. `enough` VGPRs cost no wave."""
 
     def __init__(
-        self, function: MachineFunction, target: Target, live: Liveness, allowed: dict[int, int], enough: int
+        self,
+        function: MachineFunction,
+        target: Target,
+        live: Liveness,
+        allowed: dict[int, int],
+        enough: int,
+        peak: int,
     ) -> None:
         self.function, self.target, self.enough = function, target, enough
         self.code = [(block.insts, block.tail) for block in function.blocks]
@@ -36,6 +43,8 @@ class Attempt:
         self.groups: list[list[Group]] = [[] for _ in BANKS]
         self.fixed: set[int] = set()
         self.clobbers = 0
+        self.peak = peak
+        self.lingering: set[int] = set()  # points at which an instruction goes on reading its sources
         self.masks: list[VReg] = []
         self.used = [0] * len(BANKS)
         self.holders: list[int] = []
@@ -73,6 +82,7 @@ class Attempt:
     def _collect(self, program: list[tuple[int, MachineInst, int]]) -> None:
         """List the groups in program order, with their hints, and mark the registers that are taken."""
         coalescer, seen = self.coalescer, set()
+        replays, overlaps = self.target.has("xnack"), self.target.has("wmma_coexecution_hazard")
         for point, original, _ in program:
             for inst in coalescer.rewritten.get(original) or (original,):
                 for v in inst.writes:
@@ -82,6 +92,8 @@ class Attempt:
                     elif (group := coalescer.group(v)) not in seen:
                         seen.add(group)
                         self.groups[v.bank].append(group)
+            if (replays and inst.op.unit in ("vmem", "flat")) or (inst.op.xdl and overlaps):
+                self.lingering.add(point + WRITE)
             if inst.op.unit == "valu" and inst.writes:
                 self._note_preferences(inst)
             elif inst.clobbers:
@@ -151,8 +163,12 @@ class Attempt:
     def _assign_vectors(self, bank: int, allowed: int) -> list[Group]:
         """Other orders are tried only while the result costs a wave."""
         groups, results = self.groups[bank], []
-        for order in ORDERS if groups else ():
+        plans = [(order, set[int]()) for order in ORDERS]
+        if self.lingering and bank == VGPR:
+            plans.insert(0, (ORDERS[0], self.lingering))
+        for order, lingering in plans if groups else ():
             file = RegisterFile(allowed, self.reserved)
+            file.lingering, file.spare_end = lingering, VGPR0 + min(self.enough - _SPARE, self.peak + _SPARE)
             misfits = file.assign(groups, order)
             self.used[bank] = max(file.end - FIRST[bank], 0)
             if not misfits and (bank == AGPR or self.used[bank] <= self.enough):

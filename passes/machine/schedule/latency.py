@@ -11,16 +11,18 @@ else when the next instruction would have to wait.
 from __future__ import annotations
 
 from bisect import insort
+from typing import NamedTuple
 
 from llvm2amd.ir.machine import COPY, EARLY, SGPR, STACK, VGPR, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
-from llvm2amd.passes.machine.budget import budget, spending_limit
+from llvm2amd.passes.machine.budget import LOOP_WEIGHT, budget, spending_limit
 from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
 from llvm2amd.passes.manager import Context
 
 _MEMORY_UNITS = ("vmem", "flat", "lds", "smem")
 _RELOAD_LATENCY = 320
 _SCALAR_SLACK = 16
+_WORTH_A_WAVE = 1.1
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
 
@@ -141,31 +143,61 @@ class _Region:
                     insort(self.ready_urgent, succ.number)
 
 
+class Estimate(NamedTuple):
+    """Issue slots, with those in a loop counted several times."""
+
+    total: int
+    stalled: int
+
+
 def hide_latency(function: MachineFunction, context: Context) -> None:
     peak = max(each[VGPR] for each in context.analysis(pressure, function))
     limits = context.analysis(budget, function)
     function.unscheduled = [block.insts for block in function.blocks]
-    if peak <= limits.vgprs:  # otherwise the allocator schedules, once it has spilled
-        schedule(function, context, spending_limit(limits.vgprs_free_up_to(peak)))
+    function.vgpr_goal = goal = limits.vgprs_free_up_to(peak)
+    if peak > limits.vgprs:
+        return  # the allocator schedules, once it has spilled
+    time = schedule(function, context, spending_limit(goal))
+    # A function that is short of waves anyway gives up another if that more than pays for itself.
+    while limits.waves(goal) < limits.max_waves and goal < limits.vgprs and time.stalled * 2 > time.total:
+        more, present = limits.vgprs_free_up_to(goal + 1), [block.insts for block in function.blocks]
+        faster = schedule(function, context, spending_limit(more))
+        if faster.total * limits.waves(goal) * _WORTH_A_WAVE > time.total * limits.waves(more):
+            for block, insts in zip(function.blocks, present, strict=True):
+                block.insts = insts
+            return
+        function.vgpr_goal, goal, time = more, more, faster
 
 
-def schedule(function: MachineFunction, context: Context, limit: int) -> None:
+def schedule(function: MachineFunction, context: Context, limit: int) -> Estimate:
     """Schedule afresh, from the order that the function had before."""
     for block, insts in zip(function.blocks, function.unscheduled, strict=True):
         block.insts = insts
     sgprs = context.analysis(budget, function).sgprs - _SCALAR_SLACK
     rooms = [sgprs - each[SGPR] for each in context.analysis(pressure, function)]
-    schedule_within(function, context.analysis(liveness, function), limit, rooms)
+    return schedule_within(function, context.analysis(liveness, function), limit, rooms)
 
 
-def schedule_within(function: MachineFunction, live: Liveness, limit: int, scalar_rooms: list[int]) -> None:
+def schedule_within(
+    function: MachineFunction, live: Liveness, limit: int, scalar_rooms: list[int]
+) -> Estimate:
     """Use up to `limit` VGPRs, and in each block that many more SGPRs than now."""
+    total = stalled = 0
     for block, room in zip(function.blocks, scalar_rooms, strict=True):
+        weight = LOOP_WEIGHT**block.depth
 
-        def reorder(insts: list[MachineInst], live_after: set[VReg], room: int = room) -> list[MachineInst]:
+        def reorder(
+            insts: list[MachineInst], after: set[VReg], room: int = room, weight: int = weight
+        ) -> list[MachineInst]:
+            nonlocal stalled
             if all(_latency(inst) <= 1 for inst in insts):
                 return insts
-            return _Region(build_graph(insts), live_after, limit, room).run()
+            region = _Region(build_graph(insts), after, limit, room)
+            order = region.run()
+            stalled += (region.now - len(order)) * weight
+            return order
 
+        total += len(block.insts) * weight
         if len(block.insts) > 2:
             block.insts = reorder_regions(block, live.out(block), reorder)
+    return Estimate(total + stalled, stalled)

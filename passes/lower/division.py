@@ -39,17 +39,11 @@ def _divide(b: Builder, inst: Value, *operands: Value) -> Value:
         return b.expansions[key][0 if wants_quotient else 1]
     if is_signed:
         divisor = signed(divisor, x.type.bits)
-    elif not wants_quotient and divisor.bit_count() == 1:
-        return words.logic(b, "and", x, divisor - 1)
+    if not wants_quotient:
+        return _remainder_by_constant(b, x, abs(divisor), is_signed)
     if inst.flags & EXACT:
         return _exact(b, x, divisor, is_signed)
-    quotient = (_signed_by_constant if is_signed else divide_by_constant)(b, x, divisor)
-    if wants_quotient:
-        return quotient
-    remainder = _with_remainder(b, x, y, quotient)[1]
-    if not is_signed and remainder is not x and remainder.op.startswith("sub."):
-        remainder.attrs = {"range": (0, divisor)}  # which known bits could not work out
-    return remainder
+    return (_signed_by_constant if is_signed else divide_by_constant)(b, x, divisor)
 
 
 def _by_variable(b: Builder, x: Value, y: Value, is_signed: bool) -> Sequence[Value]:
@@ -80,9 +74,9 @@ def _exact(b: Builder, x: Value, divisor: int, is_signed: bool) -> Value:
     return words.mul(b, shifted, pow(divisor >> zeros, -1, 1 << x.type.bits))
 
 
-def _magic(divisor: int, largest: int, shift: int) -> tuple[int, int]:
-    """(m, s) with the least s from `shift` up for which n * m >> s is n // divisor up to `largest`."""
-    while (-(1 << shift) % divisor) * largest >= 1 << shift:
+def _magic(divisor: int, bits: int, shift: int) -> tuple[int, int]:
+    """(m, s) with the least s from `shift` up for which n * m >> s is n // divisor for all n < 2**bits."""
+    while -(1 << shift) % divisor << bits > 1 << shift:
         shift += 1
     return -(-(1 << shift) // divisor), shift
 
@@ -99,19 +93,36 @@ def divide_by_constant(b: Builder, x: Value, divisor: int) -> Value:
         return words.extend(
             b, divide_by_constant(b, words.truncate(b, x, bits), divisor), bits, False, x.type
         )
-    factor, shift = _magic(divisor, largest, 0)
+    factor, shift = _magic(divisor, bits, 0)
     if max(factor, largest) < 1 << 24 and factor * largest < 1 << 32:
         return b.lshr(b.op("umul24.i32", x, factor), shift)
-    factor, shift = _magic(divisor, largest, width)
+    factor, shift = _magic(divisor, bits, width)
     if factor >> width and (zeros := _trailing_zeros(divisor)):
         x = words.shift(b, "lshr", x, zeros)
-        factor, shift = _magic(divisor >> zeros, largest >> zeros, width)
+        factor, shift = _magic(divisor >> zeros, bits - zeros, width)
     high = words.multiply_high(b, x, factor, False)
     if factor >> width:
         # The factor's top bit adds x itself. Take the mean of the two, which cannot overflow.
         high = words.add(b, words.shift(b, "lshr", words.sub(b, x, high), 1), high)
         shift -= 1
     return words.shift(b, "lshr", high, shift - width)
+
+
+def _towards_zero(b: Builder, x: Value, power: int) -> Value:
+    """Raise a negative x so that dropping the bits below a power of two rounds towards zero."""
+    return words.add(b, x, words.logic(b, "and", words.sign_mask(b, x), power - 1))
+
+
+def _remainder_by_constant(b: Builder, x: Value, size: int, is_signed: bool) -> Value:
+    if size == 1 or (size.bit_count() == 1 and not is_signed):
+        return words.logic(b, "and", x, size - 1)
+    if size.bit_count() == 1:
+        return words.sub(b, x, words.logic(b, "and", _towards_zero(b, x, size), -size))
+    quotient = (_signed_by_constant if is_signed else divide_by_constant)(b, x, size)
+    remainder = words.sub(b, x, words.mul(b, quotient, size))
+    if not is_signed and remainder is not x and remainder.op.startswith("sub."):
+        remainder.attrs = {"range": (0, size)}  # which known bits could not work out
+    return remainder
 
 
 def _signed_by_constant(b: Builder, x: Value, divisor: int) -> Value:
@@ -121,14 +132,14 @@ def _signed_by_constant(b: Builder, x: Value, divisor: int) -> Value:
     elif width > 32 >= bits and size < 1 << 31:
         quotient = words.extend(b, _signed_by_constant(b, b.extract(x, 0), size), 32, True, x.type)
     elif size.bit_count() == 1:
-        bias = words.logic(b, "and", words.sign_mask(b, x), size - 1)  # to round towards zero
-        quotient = words.shift(b, "ashr", words.add(b, x, bias), _trailing_zeros(size))
+        quotient = words.shift(b, "ashr", _towards_zero(b, x, size), _trailing_zeros(size))
     else:
-        factor, shift = _magic(size, 1 << bits - 1, width)
+        factor, shift = _magic(size, bits - 1, width)
         high = words.multiply_high(b, x, factor, True)
         if factor >> width - 1:  # it was read as negative
             high = words.add(b, high, x)
-        quotient = words.sub(b, words.shift(b, "ashr", high, shift - width), words.sign_mask(b, x))
+        floor, sign = words.shift(b, "ashr", high, shift - width), words.sign_mask(b, x)
+        return words.sub(b, sign, floor) if divisor < 0 else words.sub(b, floor, sign)
     return words.negate(b, quotient) if divisor < 0 else quotient
 
 

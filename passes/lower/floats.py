@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from llvm2amd.ir.core import NNAN, Value, const
+from llvm2amd.ir.core import AFN, NNAN, Value, const
 from llvm2amd.ir.types import BF16, F16, F32, I1, I32, I64, Type
 from llvm2amd.passes.lower import words
 from llvm2amd.passes.lower.builder import Builder
@@ -32,7 +32,20 @@ _QUIET = ("fadd.", "fmul.", "fma.", "fmin.", "fmax.", "v_cvt_f")
 def _arithmetic(f: Floats, inst: Value, *operands: Value) -> Value:
     if inst.op == "fsub":
         return f.add(operands[0], f.neg(operands[1]))
+    if inst.name == "fma" and inst.type.element is BF16 and not inst.flags & AFN:
+        return _fuse_for_bfloat(f.strict(), *operands)
     return f.op(_ARITHMETIC[rule_key(inst)], *operands)
+
+
+def _fuse_for_bfloat(f: Floats, x: Value, y: Value, z: Value) -> Value:
+    """If rounding to float lands on a tie between two bfloats, step off it towards the exact sum.
+
+    That happens only when the product is the larger term, so taking it away first is exact.
+    """
+    b, total = f.b, f.fma(x, y, z)
+    error = f.add(f.fma(x, y, f.neg(total)), z)
+    false_tie = b.op("and.i1", b.op("eq.i32", b.shl(total, 16), 1 << 31), f.compare("one", error, 0.0))
+    return b.add(total, b.select(false_tie, b.or_(b.ashr(b.xor(total, error), 31), 1), 0))
 
 
 @pair_rule(" ".join(_ARITHMETIC), F16, F32)

@@ -103,6 +103,9 @@ def _extract_element(b: Builder, inst: Value) -> list[Value]:
     if position.op == "const":
         return [leaves[position.imm] if position.imm < len(leaves) else undef(container(inst.type))]
     index = _index(b, position)
+    if bits in (8, 16) and vector.type.bits <= 64:
+        shifted = words.shift(b, "lshr", packing.to_container(b, vector), b.shl(index, _log2(bits)))
+        return [b.extract(shifted, 0)]
     if bits in (8, 16):
         piece = _pick(b, packing.pack(b, leaves, bits), index, _log2(32 // bits))
         return [b.lshr(piece, b.shl(index, _log2(bits)))]

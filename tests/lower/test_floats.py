@@ -55,10 +55,9 @@ def arithmetic_cases(type, element):
     for name, function in binary.items():
         yield Case(type, (type, type), f"{name} {type} %a, %b", function)
     yield Case(type, (type,), f"fneg {type} %a", operator.neg)
-    for name in ("fma", "fmuladd"):
-        # Like LLVM, we fuse bfloats as floats, which rounds twice.
-        reference = (lambda *xs: rounded(fma(*xs), "float")) if element == "bfloat" else fma
-        yield Case(type, (type,) * 3, call(name, type, type, type, type), reference)
+    yield Case(type, (type,) * 3, call("fma", type, type, type, type), fma)
+    # It need not be fused, and bfloats are rounded to float on the way.
+    yield Case(type, (type,) * 3, call("fmuladd", type, type, type, type), fma, ulps=int(element == "bfloat"))
     unary = {"sqrt": np.sqrt, "fabs": abs, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
     unary |= {"rint": np.rint, "nearbyint": np.rint, "roundeven": np.rint, "round": round_half_away}
     for name, function in (unary | {"canonicalize": float}).items():
@@ -148,6 +147,18 @@ def test_vectors(type, setting):
 def test_division_and_root_are_correctly_rounded(type, setting):
     cases = [case for case in arithmetic_cases(type, type) if "fdiv" in case.text or "sqrt" in case.text]
     check(cases, setting, rows=16 if setting[1] else 1024)
+
+
+@settings(("gfx942", False, 3))
+def test_bfloat_fma_rounds_once(setting):
+    """Products that are often a tie, with an addend of any size to break it."""
+    draw = {
+        0: lambda rng: rng.randrange(-255, 256) * 2.0 ** rng.choice([0, -70]),
+        1: lambda rng: rng.choice([1.5, 3, 5, rng.randrange(256)]) * 2.0 ** rng.choice([0, -70]),
+        2: lambda rng: math.ldexp(rng.uniform(-1, 1), rng.choice([rng.randint(-40, 30), -128])),
+    }
+    case = Case("bfloat", ("bfloat",) * 3, call("fma", *["bfloat"] * 4), fma, draw)
+    check([case], setting, rows=16 if setting[1] else 1024)
 
 
 def flushed(function):

@@ -1,6 +1,7 @@
 """Every integer operation at many widths, against Python's integers."""
 
 import operator
+import random
 
 import pytest
 
@@ -180,6 +181,24 @@ def extended_division_cases(narrow, wide):
 @pytest.mark.parametrize(("narrow", "wide"), [(20, 32), (21, 32), (32, 64), (12, 64), (64, 128)])
 def test_division_of_extended_operands(narrow, wide, setting):
     check(list(extended_division_cases(narrow, wide)), setting)
+
+
+@settings(("gfx942", False, 3))
+@pytest.mark.parametrize("type", ["i16", "i32", "i64"])
+def test_constant_divisors_at_the_ends_of_the_range(type, setting):
+    """A reciprocal with too few bits fails first next to the largest multiples."""
+    bits, rng, cases = width(type), random.Random(type), []
+    for divisor in (3, 6, 7, 19, *(rng.getrandbits(rng.randint(4, bits - 1)) | 3 for _ in range(6))):
+        for sign, (_, low, high) in readers(bits).items():
+            ends = [
+                low,
+                high,
+                *(side * (high // divisor * divisor - less) for side in (1, -1) for less in (0, 1)),
+            ]
+            divide, draw = dividers(sign, bits)[f"{sign}div"], {0: lambda rng, ends=ends: rng.choice(ends)}
+            text = f"{sign}div {type} %a, {divisor}"
+            cases.append(Case(type, (type,), text, lambda x, f=divide, y=divisor: f(x, y), draw))
+    check(cases, setting)
 
 
 @settings(("gfx942", False, 3), ("gfx1201", False, 3))

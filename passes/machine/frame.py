@@ -6,7 +6,7 @@ spill slots, the caller's vector registers, and room for the arguments of its ow
 
 from __future__ import annotations
 
-from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, VGPR, MachineFunction
+from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, START, VGPR, MachineFunction
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.physical import Code
 from llvm2amd.ir.types import PRIVATE, align_up
@@ -60,7 +60,7 @@ class Frame:
         results = 0
         for inst in self.function.instructions():
             written |= inst.clobbers
-            for v in inst.writes:
+            for v in inst.writes if inst.op is not START else ():
                 if v.bank not in (LANE, STACK):
                     written |= 1 << v.index
             if inst.op is RETURN:

@@ -55,8 +55,8 @@ class Trial:
             return f"{type(error).__name__}: {error}"
         run_on_host(ir, *shape, expected)
         if not np.array_equal(got[1], expected[1]):
-            at = tuple(np.argwhere(got[1] != expected[1])[0])
-            return f"wrong answer: work-item {at[0]}, byte {4 * at[1]}: {got[1][at]:#x}, not {expected[1][at]:#x}"
+            item, word = at = tuple(np.argwhere(got[1] != expected[1])[0])
+            return f"wrong answer: row {item}, byte {4 * word} is {got[1][at]:#x}, not {expected[1][at]:#x}"
         findings = llvm2amd.verify(code) if self.check_hazards else ()
         return f"verify: {findings[0]}" if findings else None
 

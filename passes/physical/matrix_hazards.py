@@ -171,7 +171,7 @@ WAIT_STATES = (
 _LONGEST_WMMA = 8
 
 
-def _coexecution_slots(inst: Instruction) -> int:
+def coexecution_slots(inst: Instruction) -> int:
     """How many VALU instructions can run beside an XDL WMMA."""
     name = inst.op.name
     wide = "f8f6f4" in name and _has_wide_elements(inst, "matrix_a_fmt", "matrix_b_fmt")
@@ -180,7 +180,7 @@ def _coexecution_slots(inst: Instruction) -> int:
 
 
 def _after_wmma(extra: int) -> Callable[[Instruction, Instruction], int]:
-    return lambda first, second: _coexecution_slots(first) + extra
+    return lambda first, second: coexecution_slots(first) + extra
 
 
 _CDNA5 = "CDNA5 ISA 7.12.1"

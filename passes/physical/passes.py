@@ -19,6 +19,7 @@ from llvm2amd.passes.physical.memory_model import apply_memory_model
 from llvm2amd.passes.physical.shrink import shrink
 from llvm2amd.passes.physical.vgpr_windows import select_windows
 from llvm2amd.passes.physical.waits import insert_waits
+from llvm2amd.passes.physical.wmma_sources import avoid_wmma_sources
 from llvm2amd.passes.physical.workarounds import apply_workarounds
 
 
@@ -31,6 +32,7 @@ PASSES: tuple[Pass, ...] = (
     _pass("memory-model", apply_memory_model, {}),
     _pass("workarounds", apply_workarounds, {"branches": "the kernel's first block must be settled"}),
     _pass("rotate-masks", rotate_masks, {}, min_level=1),
+    _pass("wmma-sources", avoid_wmma_sources, {"branches": "it looks across the edges"}, min_level=1),
     _pass("shrink", shrink, {"rotate-masks": "a short form has its mask in VCC"}),
     _pass("dual-issue", pair_instructions, {"shrink": "a pair is made of short forms"}, min_level=1),
     _pass("permute-hazards", separate_permutes, {"dual-issue": "pairing may take a separator away"}),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from llvm2amd.isa.tables import Isa
     from llvm2amd.passes.manager import Context
 
-_HALF_TYPES = ("b16", "f16", "bf16")
+HALF_TYPES = ("b16", "f16", "bf16")
 _HALVES_END = VGPR0 + 128  # a short form spends the top bit of a VGPR's number on choosing its half
 _SHORT, _WORD = 1 << 16, 1 << 32
 
@@ -37,7 +37,7 @@ def is_vgpr(operand: Operand) -> bool:
 def _restrictions(op: Opcode, isa: Isa) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The operands of a short form, results first, that must be VCC, and those that must be below v128."""
     slots = list(enumerate((*op.defs, *op.srcs)))
-    halves = [index for index, slot in slots if slot.type in _HALF_TYPES and isa.generation >= 11]
+    halves = [index for index, slot in slots if slot.type in HALF_TYPES and isa.generation >= 11]
     return tuple(index for index, slot in slots if slot.type == "mask"), tuple(halves)
 
 

@@ -143,6 +143,28 @@ def test_a_mask_that_must_be_in_vcc_stays(reader):
     )
 
 
+WMMA = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]"
+
+
+def test_a_result_avoids_the_factors_of_a_running_wmma():
+    text = "a: | v_add_nc_u32 {0}, s0, v24 | ds_load_b128 v[8:11], {0} | {1} | s_cbranch_scc1 a"
+    check("wmma-sources hazards", "gfx1250", text.format("v8", WMMA), text.format("v25", WMMA))
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "v_mov_b32 v24, v8",
+        "v_mov_b32 v24, v8 | s_mov_b32 exec_lo, s0 | v_mov_b32 v8, 0",
+        "global_load_b32 v8, v[8:9], off",
+        "v_fmac_f32 v8, v8, v24",
+        "v_readlane_b32 s0, v8, 1 | v_mov_b32 v8, 0",
+    ],
+)
+def test_but_only_if_its_whole_life_is_known(rest):
+    check_insertions("wmma-sources", "gfx1250", f"{WMMA} | v_mov_b32 v8, 1 | {rest}")
+
+
 def test_a_nop_says_why():
     context = context_for("gfx942")
     code = run_passes("hazards", parse(f"{COMPARE} | {SELECT}", context), context)

@@ -124,7 +124,7 @@ def _from_bytes(data, type):
     return [decode((bits >> index * size) % (1 << size), element) for index in range(count or 1)]
 
 
-def _expected(case, operands):
+def expected(case, operands):
     count = split_type(case.result)[1]
     with np.errstate(all="ignore"):
         if case.whole:
@@ -173,7 +173,7 @@ def check(cases, setting, attributes="", rows=None, seed=0):
             start = offset + sum(map(_slot_size, case.params))
             offset = start + _slot_size(case.result)
             results = _from_bytes(data[start:offset], case.result)
-            for got, exact in zip(results, _expected(case, operands), strict=True):
+            for got, exact in zip(results, expected(case, operands), strict=True):
                 compared += exact is not None
                 if exact is not None and not _agrees(case, got, exact):
                     faults.setdefault(case.text, f"{case.text} of {operands}: {got}, not {exact}"[:400])

@@ -64,9 +64,9 @@ def decode(bits, element):
 
 def encode(number, element):
     if element not in FLOAT_FORMATS:
-        return number % (1 << width(element))
+        return int(number) % (1 << width(element))
     exponent_bits, fraction_bits = FLOAT_FORMATS[element]
-    number = rounded(number, element)
+    number = float(rounded(number, element))
     size, infinity = abs(number), (1 << exponent_bits) - 1 << fraction_bits
     if math.isfinite(size):
         unit = ulp(size, element)

@@ -37,7 +37,10 @@ def build_program(context: Context) -> Program:
         for each in module.globals.values()
         if each.defined and each.space != LDS
     ]
-    return Program(context.target, module.version, functions, variables, module.printf_formats)
+    imports = {
+        each.name: each.weak for each in module.globals.values() if not each.defined and each.space != LDS
+    }
+    return Program(context.target, module.version, functions, variables, module.printf_formats, imports)
 
 
 def _function(function: Function, context: Context) -> FunctionCode:

@@ -46,6 +46,7 @@ def write_assembly(program: Program) -> str:
     lines += _code_end(target)
     for variable in program.variables:
         lines += _variable(variable)
+    lines += [f"\t.weak {quote_symbol(name)}" for name, weak in program.imports.items() if weak]
     lines += [
         "",
         "\t.amdgpu_metadata",

@@ -33,7 +33,7 @@ _DYNSYM, _GNU_HASH = 11, 0x6FFFFFF6
 _PT_LOAD, _PT_DYNAMIC, _PT_NOTE, _PT_PHDR, _PT_GNU_STACK, _PT_GNU_RELRO = 1, 2, 4, 6, 0x6474E551, 0x6474E552
 _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_RELA, _DT_RELASZ = 0, 4, 5, 6, 7, 8
 _DT_RELAENT, _DT_STRSZ, _DT_SYMENT, _DT_GNU_HASH, _DT_RELACOUNT = 9, 10, 11, 0x6FFFFEF5, 0x6FFFFFF9
-_STT_OBJECT, _STT_FUNC, _STB_GLOBAL, _STV_PROTECTED = 1, 2, 1 << 4, 3
+_STT_OBJECT, _STT_FUNC, _STB_GLOBAL, _STB_WEAK, _STV_PROTECTED = 1, 2, 1 << 4, 2 << 4, 3
 _FIXUP_SHIFTS = {"rel32@lo": 0, "rel32@hi": 32}
 
 # The loadable segments in order: their permissions, and the flags of their sections.
@@ -149,9 +149,9 @@ class _Linker:
         end = self._assign_addresses(used)
 
         self._resolve_code()
-        self._resolve_pointers()
+        self._resolve_pointers({name: index for index, name in enumerate(tables[".dynsym"], 1)})
         for table, names in tables.items():
-            entries = (self.symbols[name].entry(offset) for name, offset in names.items())
+            entries = (self._symbol_entry(name, offset) for name, offset in names.items())
             self.sections[table].write(SYMBOL.size, b"".join(entries))
         self.sections[".dynamic"].write(0, self._dynamic_entries())
         return self._file(used, align_up(end, 8))
@@ -195,9 +195,10 @@ class _Linker:
     def _reserve_symbol_tables(self) -> dict[str, dict[str, int]]:
         """For each table, its symbols in order, with the offsets of their names."""
         local = [name for name, symbol in self.symbols.items() if not symbol.exported]
-        gnu_hash, exported = gnu_hash_table(
-            [name for name, symbol in self.symbols.items() if symbol.exported]
+        gnu_hash, defined = gnu_hash_table(
+            [name for name, symbol in self.symbols.items() if symbol.exported], 1 + len(self.program.imports)
         )
+        exported = [*self.program.imports, *defined]
         self.sections[".gnu.hash"].append(gnu_hash)
         self.sections[".hash"].append(sysv_hash_table(exported))
         tables = {}
@@ -210,6 +211,11 @@ class _Linker:
             self.sections[table].reserve((1 + len(names)) * SYMBOL.size)
             self.sections[table].info = 1 + len(names) - len(exported)  # the first global symbol
         return tables
+
+    def _symbol_entry(self, name: str, name_offset: int) -> bytes:
+        if name in self.symbols:
+            return self.symbols[name].entry(name_offset)
+        return SYMBOL.pack(name_offset, _STB_WEAK if self.program.imports[name] else _STB_GLOBAL, 0, 0, 0, 0)
 
     def _assign_addresses(self, used: list[_Section]) -> int:
         """Return where the last section ends in the file."""
@@ -242,16 +248,20 @@ class _Linker:
                     0, describe(target, function.kernel, code.size, code.address - home.address).pack(target)
                 )
 
-    def _resolve_pointers(self) -> None:
-        """The loader writes each pointer. Every symbol is bound here, so it only adds the load address."""
+    def _resolve_pointers(self, dynamic_symbols: dict[str, int]) -> None:
+        """The loader writes each pointer. For a symbol that is defined here it only adds the load address."""
         relocations = []
         for variable in self.program.variables:
             home = self.symbols[variable.name]
             for offset, name, addend in variable.pointers:
                 home.write(offset, bytes(8))
-                value = (self.symbols[name].address + addend + 2**63) % 2**64 - 2**63
-                relocations.append((home.address + offset, header.R_RELATIVE64, value))
-        self.sections[".rela.dyn"].write(0, b"".join(_RELOCATION.pack(*each) for each in sorted(relocations)))
+                if name in self.symbols:
+                    info, value = header.R_RELATIVE64, self.symbols[name].address + addend
+                else:
+                    info, value = dynamic_symbols[name] << 32 | header.R_ABS64, addend
+                relocations.append((info, home.address + offset, (value + 2**63) % 2**64 - 2**63))
+        entries = (_RELOCATION.pack(address, info, value) for info, address, value in sorted(relocations))
+        self.sections[".rela.dyn"].write(0, b"".join(entries))
 
     def _dynamic_entries(self) -> bytes:
         sections, relocations = self.sections, self.sections[".rela.dyn"]
@@ -261,8 +271,10 @@ class _Linker:
                 _DT_RELA: relocations.address,
                 _DT_RELASZ: relocations.size,
                 _DT_RELAENT: _RELOCATION.size,
-                _DT_RELACOUNT: relocations.size // _RELOCATION.size,
             }
+        pointers = (name for variable in self.program.variables for _, name, _ in variable.pointers)
+        if relative := sum(name in self.symbols for name in pointers):
+            entries[_DT_RELACOUNT] = relative
         entries |= {
             _DT_SYMTAB: sections[".dynsym"].address,
             _DT_SYMENT: SYMBOL.size,

@@ -57,7 +57,7 @@ def check_program(program: Program) -> None:
 def _check_symbols(program: Program) -> None:
     names = [function.name for function in program.functions]
     names += [function.name + DESCRIPTOR_SUFFIX for function in program.functions if function.kernel]
-    names += [variable.name for variable in program.variables]
+    names += [*(variable.name for variable in program.variables), *program.imports]
     defined: set[str] = set()
     for name in names:
         if not name or "\0" in name:

@@ -78,3 +78,5 @@ class Program:
     functions: list[FunctionCode] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     printf_formats: list[str] = field(default_factory=list)
+    # What `Variable.pointers` may name and the loader must supply, each with whether it is weak.
+    imports: dict[str, bool] = field(default_factory=dict)

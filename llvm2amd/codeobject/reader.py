@@ -56,7 +56,9 @@ class Symbol(NamedTuple):
 class Relocation(NamedTuple):
     address: int
     kind: int  # one of header.R_*
-    value: int  # the address in the image that it points to
+    value: int  # the address in the image that it points to, or the offset from `undefined`
+    undefined: str = ""  # a symbol that the loader must find elsewhere
+    weak: bool = False  # that symbol is null if there is none
 
 
 class Kernel(NamedTuple):
@@ -98,9 +100,11 @@ class Image:
         memory = bytearray(self.size)
         for segment in self.segments:
             memory[segment.address : segment.address + len(segment.data)] = segment.data
-        for address, kind, value in self.relocations:
+        for address, kind, value, undefined, weak in self.relocations:
+            if undefined and not weak:
+                raise CodeObjectError(f"the code object uses {undefined!r}, which it does not define")
             part = _RELOCATED_BYTES[kind]
-            pointer = ((base + value) % 2**64).to_bytes(8, "little")
+            pointer = ((value if undefined else base + value) % 2**64).to_bytes(8, "little")
             memory[address : address + len(part)] = pointer[part.start : part.stop]
         return memory
 
@@ -239,7 +243,8 @@ def _read_relocations(
         if kind != header.R_RELATIVE64:
             symbol = table.get_symbol(entry["r_info_sym"])
             if symbol["st_shndx"] == "SHN_UNDEF":
-                raise CodeObjectError(f"the code object uses {symbol.name!r}, which it does not define")
+                yield Relocation(address, kind, value, symbol.name, symbol["st_info"]["bind"] == "STB_WEAK")
+                continue
             value += symbol["st_value"]
         yield Relocation(address, kind, value)
 

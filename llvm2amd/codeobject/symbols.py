@@ -36,14 +36,14 @@ def _sysv_hash(name: str) -> int:
     return value
 
 
-def gnu_hash_table(names: Sequence[str]) -> tuple[bytes, list[str]]:
-    """The table, and the order that it requires of the dynamic symbols after the null one."""
+def gnu_hash_table(names: Sequence[str], first: int) -> tuple[bytes, list[str]]:
+    """The table, and the order that it requires of the dynamic symbols from index `first` on."""
     buckets = [0] * max(len(names) // 4, 1)
     bloom = [0] * (1 << (len(names) * _BLOOM_BITS_PER_SYMBOL // 64).bit_length())
     hashes = {name: _gnu_hash(name) for name in names}
     order = sorted(names, key=lambda name: hashes[name] % len(buckets))
     chain: list[int] = []
-    for index, name in enumerate(order, 1):
+    for index, name in enumerate(order, first):
         value = hashes[name]
         bloom[value // 64 % len(bloom)] |= 1 << value % 64 | 1 << (value >> _GNU_HASH_SHIFT) % 64
         if buckets[value % len(buckets)]:
@@ -52,7 +52,9 @@ def gnu_hash_table(names: Sequence[str]) -> tuple[bytes, list[str]]:
             buckets[value % len(buckets)] = index
         chain.append(value | 1)
     layout = f"<4I{len(bloom)}Q{len(buckets) + len(chain)}I"
-    return struct.pack(layout, len(buckets), 1, len(bloom), _GNU_HASH_SHIFT, *bloom, *buckets, *chain), order
+    return struct.pack(
+        layout, len(buckets), first, len(bloom), _GNU_HASH_SHIFT, *bloom, *buckets, *chain
+    ), order
 
 
 def sysv_hash_table(names: Sequence[str]) -> bytes:

@@ -175,7 +175,8 @@ class Global:
     pointers: list[tuple[int, str, int]] = field(default_factory=list)
     constant: bool = False
     defined: bool = True
-    exported: bool = True
+    exported: bool = True  # if it is not defined: may the loader supply it?
+    weak: bool = False  # its address is null if nothing defines it
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.core import Function, Global, Module, UnsupportedError
 from llvm2amd.ir.locations import describe
-from llvm2amd.ir.types import LDS
+from llvm2amd.ir.types import CONSTANT32, LDS
 from llvm2amd.passes.analysis.callgraph import components, direct_callee, reachable
 from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.manager import Context
@@ -59,6 +59,11 @@ def _is_defined(symbol: Function | Global) -> bool:
     return bool(symbol.blocks) if isinstance(symbol, Function) else symbol.defined or symbol.space == LDS
 
 
+def _is_imported(symbol: Function | Global) -> bool:
+    """The loader can supply a variable, but not a function, whose registers and stack must be counted."""
+    return isinstance(symbol, Global) and symbol.exported and symbol.space != CONSTANT32
+
+
 def _references(user: Function | Global) -> list[tuple[str, bool, str]]:
     """Each symbol that it mentions, whether as the target of a call, and where."""
     if isinstance(user, Global):
@@ -73,7 +78,7 @@ def _references(user: Function | Global) -> list[tuple[str, bool, str]]:
 
 
 def _problem(name: str, symbol: Function | Global | None, called: bool) -> str:
-    if symbol is None or not _is_defined(symbol):
+    if symbol is None or not (_is_defined(symbol) or (_is_imported(symbol) and not called)):
         use = "call to" if called else "use of"
         kind = "function" if isinstance(symbol, Function) else "variable"
         return f"{use} the undefined {kind} @{name}; define it, or link a module that does"

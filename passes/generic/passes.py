@@ -12,6 +12,7 @@ from llvm2amd.passes.generic import (
     byval,
     call_graph,
     frame,
+    imports,
     inputs,
     kernel_arguments,
     lds,
@@ -26,6 +27,7 @@ from llvm2amd.passes.manager import Pass
 
 PASSES = (
     Pass("call-graph", call_graph.run, "module", preserves=(operations,)),
+    Pass("imports", imports.run, "module", after={"call-graph": "an unused declaration needs no address"}),
     Pass("byval", each_function(byval.run), "module"),
     Pass(
         "memory-intrinsics",

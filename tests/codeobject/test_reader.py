@@ -38,16 +38,21 @@ def test_reads_llvms_symbolic_relocations():
 
 def test_says_why_a_sound_file_cannot_be_read():
     unlinked = run("llc-22", f"-mtriple={TRIPLE}", "-mcpu=gfx942", "-filetype=obj", input=EMPTY_KERNEL)
-    undefined = "@p = protected addrspace(1) global ptr @gone\ndeclare void @gone()\n" + EMPTY_KERNEL
     for data, message in (
         (b"", "not a code object"),
         (run("llc-22", "-mtriple=x86_64", "-filetype=obj"), "not an AMDGPU code object"),
         (unlinked, "link it with ld.lld"),
         (llvm_build(EMPTY_KERNEL, "gfx900"), "not supported.*gfx900"),
-        (llvm_build(undefined, "gfx942"), "uses 'gone'"),
     ):
         with pytest.raises(CodeObjectError, match=message):
             read_code_object(data)
+
+
+def test_an_undefined_symbol_stops_only_loading():
+    undefined = "@p = protected addrspace(1) global ptr @gone\ndeclare void @gone()\n" + EMPTY_KERNEL
+    image = read_code_object(llvm_build(undefined, "gfx942"))
+    with pytest.raises(CodeObjectError, match="uses 'gone'"):
+        image.load(0)
 
 
 def test_a_file_that_is_cut_short_is_refused():

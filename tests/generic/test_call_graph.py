@@ -66,7 +66,7 @@ def test_a_callee_takes_the_largest_workgroup_of_its_callers(module):
         ),
         ("declare void @g() @p = addrspace(1) global ptr @g", "use of the undefined function @g"),
         (
-            "@v = external addrspace(1) global i8 define ptr addrspace(1) @f() { ret ptr addrspace(1) @v }",
+            "@v = external hidden global i8 define ptr @f() { ret ptr @v }",
             "use of the undefined variable @v",
         ),
         (

@@ -22,6 +22,8 @@ MAX_INITIALISER_BYTES = 128 << 20
 _VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant|alias|ifunc) (.*)")
 _SYMBOL = re.compile(r"@[^ (),\]]+")
 _ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
+_LOCAL = frozenset({"private", "internal"})
+_BOUND_LOCALLY = frozenset({"hidden", "protected", "dso_local"})
 _VARIABLE_SPACES = (FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS)
 
 
@@ -140,7 +142,8 @@ def _declare_variable(scope: ModuleScope, line: str) -> None:
         align,
         constant=kind == "constant" and "externally_initialized" not in words,
         defined=bool(initialiser),
-        exported=not words.startswith(("private", "internal")),
+        exported=(_LOCAL if initialiser else _BOUND_LOCALLY).isdisjoint(words.split()),
+        weak=words.startswith("extern_weak"),
     )
 
 

@@ -77,7 +77,7 @@ def _processor_flags(target, features):
 
 def _llc(ir, target, opt_level, features, filetype):
     flags = [f"-mtriple={TRIPLE}", *_processor_flags(target, features), f"-O{opt_level}"]
-    text = GENERIC_ALLOCA.sub(_private_alloca, ir.decode() if isinstance(ir, bytes) else str(ir))
+    text = GENERIC_ALLOCA.sub(private_alloca, ir.decode() if isinstance(ir, bytes) else str(ir))
     module = run("opt-22", *flags[:-1], input=re.sub(r'(?m)^target datalayout = ""$', "", text).encode())
     prefixes = set(LIBRARY_CALL.findall(text))
     if "printf" in prefixes:  # becomes a call to ockl's __printf_alloc
@@ -89,7 +89,7 @@ def _llc(ir, target, opt_level, features, filetype):
     return run("llc-22", *flags, f"-filetype={filetype}", input=module)
 
 
-def _private_alloca(match):
+def private_alloca(match):
     """LLVM wants allocas in address space 5; tinygrad and llvmlite leave them in 0."""
     indent, name, alloca = match.groups()
     private = '%"private.' + name.strip('"') + '"'

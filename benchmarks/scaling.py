@@ -1,0 +1,84 @@
+"""How time and memory grow with the size of a kernel: `python -m benchmarks.scaling`.
+
+Each size compiles in a fresh process. Time is wall-clock for one warm compile, the middle end included.
+Memory is the growth of the caller's peak resident size; LLVM's worker process is not counted.
+"""
+
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import llvm2amd
+
+_OPENING = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+b0:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %at = getelementptr i32, ptr addrspace(1) %p, i32 %id
+  %v0 = load i32, ptr addrspace(1) %at
+"""
+
+
+def _kernel(lines, result):
+    return _OPENING + "\n".join([*lines, f"store i32 {result}, ptr addrspace(1) %at", "ret void", "}"])
+
+
+def instructions(count):
+    """One block of arithmetic, in which each value is used again a little later."""
+    ops = ("mul", "xor", "add", "lshr", "sub")
+    lines = []
+    for n in range(1, count):
+        other = n % 13 + 1 if ops[n % 5] == "lshr" else f"%v{max(n - 7, 0)}"
+        lines.append(f"%v{n} = {ops[n % 5]} i32 %v{n - 1}, {other}")
+    return _kernel(lines, f"%v{count - 1}")
+
+
+def blocks(count):
+    """A row of divergent ifs, each with a store that keeps it from becoming a select."""
+    lines = []
+    for n in range(count // 2):
+        lines += [
+            f"%c{n} = icmp ugt i32 %v{n}, {n * 7919}",
+            f"br i1 %c{n}, label %t{n}, label %b{n + 1}",
+            f"t{n}:",
+            f"%w{n} = mul i32 %v{n}, {2 * n + 3}",
+            f"store volatile i32 %w{n}, ptr addrspace(1) %at",
+            f"br label %b{n + 1}",
+            f"b{n + 1}:",
+            f"%v{n + 1} = phi i32 [ %w{n}, %t{n} ], [ %v{n}, %b{n} ]",
+        ]
+    return _kernel(lines, f"%v{count // 2}")
+
+
+def live_values(count):
+    """Volatile loads, then as many stores, so that all the values are live at once."""
+    loads = [f"%x{n} = load volatile i32, ptr addrspace(1) %at" for n in range(count)]
+    return _kernel(
+        [*loads, *(f"store volatile i32 %x{n}, ptr addrspace(1) %at" for n in range(count))], "%v0"
+    )
+
+
+SHAPES = {instructions: 10_000, blocks: 500, live_values: 1_000}
+
+
+def _measure(shape, size):
+    text = shape(size)
+    llvm2amd.compile(shape(10), "gfx950")
+    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    llvm2amd.compile(text, "gfx950")
+    seconds = time.perf_counter() - start
+    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+
+
+def main():
+    for shape, size in SHAPES.items():
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            small, large = (pool.submit(_measure, shape, each).result() for each in (size, size * 10))
+        print(
+            f"{shape.__name__:13} {size:6}: {small[0]:5.2f} s {small[1]:4.0f} MB   {size * 10:7}: {large[0]:5.1f} s "
+            f"{large[1]:4.0f} MB   growth {large[0] / small[0]:.1f}x time, {large[1] / max(small[1], 1):.1f}x memory"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -10,11 +10,13 @@ can be read. A kernel with more arguments than it should keep in registers is le
 from __future__ import annotations
 
 from llvm2amd.ir.core import Function, Value
+from llvm2amd.ir.types import align_up
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.rewriter import i32
 from llvm2amd.passes.optimize.splice import Splicer, access_of
 
 _MAX_BYTES = 192
+_SEGMENT_ALIGNMENT = 16  # so the bytes up to the next multiple are in the same page
 _SIZES = (4, 8, 16, 32, 64)
 
 
@@ -47,15 +49,16 @@ def load_arguments(function: Function, context: Context) -> bool:
     layout = context.kernel_layouts.get(function.name)
     if layout is None:
         return False
+    limit = align_up(layout.size, _SEGMENT_ALIGNMENT)
     every = (value for block in function.blocks for value in block.insts if value.op == "load")
-    loads = sorted((load for load in every if _is_argument(load, layout.size)), key=lambda load: load.imm)
+    loads = sorted((load for load in every if _is_argument(load, limit)), key=lambda load: load.imm)
     if not loads or sum(access_of(load).size for load in loads) > _MAX_BYTES:
         return False
     pointer = Value("input", loads[0].args[0].type, [], name="kernarg_ptr", attrs=loads[0].args[0].attrs)
     function.blocks[0].insts.insert(0, pointer)
     splicer = Splicer()
     while loads:
-        found = _widest_load(loads, layout.size)
+        found = _widest_load(loads, limit)
         covered = found[2] if found else loads[:1]
         if found:
             covered[0].args = [pointer, i32(0)]

@@ -1,4 +1,4 @@
-"""Removes decided branches, turns tiny branches into selects and joins blocks that always run together.
+"""Removes decided and repeated branches, turns tiny ones into selects, and joins chains of blocks.
 
 Needs low IR before its control flow is normalised.
 
@@ -31,6 +31,9 @@ def simplify_branches(function: Function, context: Context) -> bool:
     changed = bool(decided)
     for block in reversed(function.blocks):
         changed |= _flatten(block)
+    for block in function.blocks:
+        while _share_guard(block):
+            changed = True
     for block in function.blocks:
         changed |= _absorb_successors(block, replaced)
     if changed:
@@ -116,6 +119,41 @@ def _flatten(block: Block) -> bool:
     for arm in arms:
         arm.succs = []
     _end_with_jump(block, join)
+    return True
+
+
+def _guarded(block: Block) -> tuple[Block, Block] | None:
+    """The arm and the join, if the block ends in an `if` with one block and no `else`."""
+    if block.term.op != "branch":
+        return None
+    arm, join = block.succs
+    simple = arm.preds == [block] and arm.succs == [join] and not arm.phis and len(join.preds) == 2
+    return (arm, join) if simple and join.index > block.index else None
+
+
+def _share_guard(block: Block) -> bool:
+    """`if (c) a; if (c) b` becomes `if (c) { a; b }`."""
+    first = _guarded(block)
+    second = first and first[1].term.args == block.term.args and _guarded(first[1])
+    if not first or not second:
+        return False
+    (arm, middle), (next_arm, join) = first, second
+    taken = middle.preds.index(arm)
+    if_taken = {phi: phi.args[taken] for phi in middle.phis}
+    if_skipped = {phi: phi.args[1 - taken] for phi in middle.phis}
+    if not all(is_pure(value.op) and if_taken.keys().isdisjoint(value.args) for value in middle.insts):
+        return False
+    for value in next_arm.insts:
+        value.args = [if_taken.get(arg, arg) for arg in value.args]
+    from_arm = join.preds.index(next_arm)
+    for phi in join.phis:
+        ran, skipped = phi.args[from_arm], phi.args[1 - from_arm]
+        phi.args = [if_taken.get(ran, ran), if_skipped.get(skipped, skipped)][:: -1 if taken else 1]
+    block.insts += middle.insts
+    arm.insts += next_arm.insts
+    join.phis, join.preds = middle.phis + join.phis, middle.preds
+    block.succs[1] = arm.succs[0] = join
+    middle.phis, middle.succs, next_arm.succs, middle.term = [], [], [], Value("unreachable", VOID, [])
     return True
 
 

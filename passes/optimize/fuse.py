@@ -12,11 +12,11 @@ from llvm2amd.ir.core import Function, Value
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.machine.banks import select_banks
 from llvm2amd.passes.manager import Context
-from llvm2amd.passes.optimize.fusions import accesses, floats, integers, multiplies, packed
+from llvm2amd.passes.optimize.fusions import accesses, dots, floats, integers, multiplies, packed
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import wide
 
-RULES = multiplies.RULES + integers.RULES + floats.RULES + packed.RULES + accesses.RULES
+RULES = dots.RULES + multiplies.RULES + integers.RULES + floats.RULES + packed.RULES + accesses.RULES
 # What the fusions build may need taking apart.
 _TIDYING = Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
 
@@ -33,6 +33,4 @@ class _Fuser(Rewriter):
 
 def fuse(function: Function, context: Context) -> None:
     select_banks(function, context)  # uniform work may be on the vector unit too
-    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(
-        only=RULES.keys() | {"extract"}
-    )
+    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)

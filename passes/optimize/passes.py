@@ -15,9 +15,11 @@ from llvm2amd.passes.optimize.branches import simplify_branches
 from llvm2amd.passes.optimize.counters import drop_counters
 from llvm2amd.passes.optimize.dead_code import remove_dead_code
 from llvm2amd.passes.optimize.fuse import fuse
+from llvm2amd.passes.optimize.masks import share_bounds
 from llvm2amd.passes.optimize.merge import merge_accesses
 from llvm2amd.passes.optimize.motion import hoist_invariants, sink_values
 from llvm2amd.passes.optimize.normalize import normalize_cfg
+from llvm2amd.passes.optimize.pairing import pair_floats
 from llvm2amd.passes.optimize.simplify import simplify
 from llvm2amd.passes.optimize.wave_atomics import combine_atomics
 
@@ -63,10 +65,12 @@ PASSES = (
     ),
     _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
     _optional("counters", drop_counters, {"addresses": "it needs the new phis"}, min_level=2),
+    _optional("masks", share_bounds, {"addresses": "it frees most other uses of the sums"}, min_level=2),
     _optional("arguments", load_arguments, {"addresses": "it reads the offsets"}),
     _optional("merge", merge_accesses, {"addresses": "neighbours must share their base"}),
     _optional("hoist", hoist_invariants, {"merge": "it may move a base inside a loop"}, min_level=2),
     _optional("fuse", fuse, {"hoist": "it must not fold invariant work into a loop"}),
     Pass("dead-code", remove_dead_code, "low", after={"fuse": "it leaves the parts behind"}, preserves=_CFG),
+    _optional("pair", pair_floats, {"dead-code": "dead products must not be paired"}, min_level=2),
     _optional("sink", sink_values, {"dead-code": "a dead use would hold a value back"}, min_level=2),
 )

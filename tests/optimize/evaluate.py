@@ -19,6 +19,10 @@ def s(bits, width=32):
     return bits - (1 << width) * (bits >> width - 1)
 
 
+def byte(bits, position):
+    return bits >> 8 * position & 0xFF
+
+
 def bitop3(a, b, c, table):
     return sum((table >> ((a >> i & 1) * 4 + (b >> i & 1) * 2 + (c >> i & 1)) & 1) << i for i in range(32))
 
@@ -61,6 +65,14 @@ PLAIN = {
     "v_add_lshl_u32": lambda a, b, c: a + b << c % 32,
     "v_add_co_ci_u32": lambda a, b, c: a + b + c,
     "v_sub_co_ci_u32": lambda a, b, c: a - b - c,
+    "v_bcnt_u32_b32": lambda a, b: bin(a).count("1") + b,
+    "v_mad_u64_u32": lambda a, b, c: a * b + c,
+    "v_mad_i64_i32": lambda a, b, c: s(a) * s(b) + c,
+    "v_perm_b32": lambda a, b, c: sum(byte(a << 32 | b, byte(c, i)) << 8 * i for i in range(4)),
+    "v_dot4_u32_u8": lambda a, b, c: c + sum(byte(a, i) * byte(b, i) for i in range(4)),
+    "v_dot4_i32_i8": lambda a, b, c: c + sum(s(byte(a, i), 8) * s(byte(b, i), 8) for i in range(4)),
+    "v_dot4_i32_iu8": lambda a, b, c, signs: PLAIN[{3: "v_dot4_i32_i8"}[signs]](a, b, c),
+    "v_sub_nc_i32": lambda a, b, clamp: max(min(s(a) - s(b), 2**31 - 1), -(2**31)),
     "v_add3_u32": lambda a, b, c: a + b + c,
     "v_xad_u32": lambda a, b, c: (a ^ b) + c,
     "v_lshl_or_b32": lambda a, b, c: a << b % 32 | c,
@@ -71,6 +83,9 @@ PLAIN = {
     "v_alignbit_b32": lambda a, b, c: (a << 32 | b) >> c % 32,
     "v_bitop3_b32": bitop3,
 }
+for _name, _test in {**ORDERS, "eq": int.__eq__, "ne": int.__ne__}.items():
+    PLAIN[f"v_cmp_{_name}_u16"] = lambda a, b, test=_test: test(a & 0xFFFF, b & 0xFFFF)
+    PLAIN[f"v_cmp_{_name}_i16"] = lambda a, b, test=_test: test(s(a, 16), s(b, 16))
 for _kind, _order in (("u", int), ("i", s)):
     PLAIN |= {
         f"v_min3_{_kind}32": lambda *args, key=_order: min(args, key=key),

@@ -7,6 +7,7 @@ from llvm2amd.ir.core import DISJOINT, NSW, NUW, Block, Function, Value, const
 from llvm2amd.ir.low_ops import INT_PREDICATES, SIGNATURES
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import GLOBAL, I1, I32, I64, LDS, VOID, dwords
+from tests.optimize.idioms import IDIOMS
 
 NUMBERS = (0, 0, 1, 1, 2, 3, 4, 7, 8, 16, 24, 31, 32, 33, 63, 100, 255, 256, 0xFFFF, 0xFF00, 1 << 23, 1 << 24)
 EDGES = (-1, -1, -2, -8, -256, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 1 << 32, 0x7FFFFFF0, 1 << 63)
@@ -86,40 +87,23 @@ class Generator:
             self.emit("select", type, self.pick(I1), self.pick(type, 0.5), self.pick(type, 0.5))
 
     def idiom(self):
-        """Shapes that chance alone seldom makes."""
         x, y, z = (self.pick(I32, 0) for _ in range(3))
-        amount, kind, sign = self.rng.choice((8, 16, 16, 27)), self.rng.randrange(11), self.rng.choice("su")
-        by = const(I32, amount)
-        if kind == 0:
-            self.op("or.i32", self.op("shl.i32", x, const(I32, 32 - amount)), self.op("lshr.i32", y, by))
-        elif kind == 1:
-            shifted = self.op("lshr.i32", x, by)
-            self.op(*self.rng.choice((("shl.i32", shifted, by), ("and.i32", shifted, const(I32, 15)))))
-        elif kind == 2:
-            inner, outer = self.rng.sample((f"{sign}min.i32", f"{sign}max.i32"), 2)
-            self.op(outer, self.op(inner, x, self.constant(I32)), self.constant(I32))
-        elif kind == 3:
-            self.op("pack.i16", *(self.rng.choice((each, self.op("lshr.i32", each, by))) for each in (x, y)))
-        elif kind == 4:
-            self.op("xor.i32", self.op("and.i32", self.op("xor.i32", x, y), z), y)
-        elif kind == 5:
-            self.op(
-                self.rng.choice(("lshr.i64", "ashr.i64")), self.emit("collect", I64, const(I32, 0), x), by
-            )
-        elif kind == 6:
-            self.op("sub.i32", x, self.op("mul.i32", self.op("lshr.i32", y, by), by))
-        elif kind == 7:
-            step = self.emit(
-                "select", I32, self.pick(I1), const(I32, self.rng.choice((1, -1))), const(I32, 0)
-            )
-            self.op(self.rng.choice(("add.i32", "sub.i32")), x, step)
-        elif kind == 8:
-            self.op("add.i32", self.op("mul.i32", x, self.rng.choice((y, const(I32, 9)))), z)
-        elif kind == 9:
-            self.emit("extract", I32, self.op("lshr.i64", self.extend(self.thread), x), imm=1)
-        else:
-            self.emit("freeze", I32, x)
-        self.output(self.pool[-1])
+        self.output(self.rng.choice(IDIOMS)(self, x, y, z, const(I32, self.rng.choice((8, 16, 16, 27)))))
+
+    def guarded_twice(self, depth):
+        condition = self.pick(I1, 0)
+        for _ in range(self.rng.choice((2, 3))):
+            head, arm, join, size = self.block, Block("then"), Block("join"), len(self.pool)
+            cfg.branch(head, condition, arm, join)
+            skipped, self.block = self.pick(I32), arm
+            self.accesses()
+            result = self.pick(I32)
+            cfg.jump(arm, join)
+            del self.pool[size:]
+            self.block = join
+            if self.rng.random() < 0.5:
+                self.operation()
+            self.phi(skipped, result)
 
     def index(self):
         total = self.rng.choice((self.thread, self.thread, *self.counters[-2:], self.pick(I32)))
@@ -218,7 +202,7 @@ class Generator:
         for _ in range(count):
             draw = self.rng.random()
             if draw < 0.08 and depth < 2:
-                self.rng.choice((self.conditional, self.loop))(depth)
+                self.rng.choice((self.conditional, self.loop, self.loop, self.guarded_twice))(depth)
             elif draw < 0.11:
                 self.accesses()
             elif draw < 0.2:

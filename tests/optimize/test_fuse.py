@@ -78,3 +78,51 @@ def test_a_packed_sum_of_widened_halves_becomes_two_mixed_ones():
         "%r: i64 = fadd.v2f32 %a, %b; store %p, %y, %r | @g8"
     )
     assert [op for op in ops(function.blocks[0]) if op.startswith(("v_", "f"))] == ["v_fma_mix_f32"] * 2
+
+
+@pytest.mark.parametrize(
+    ("source", "select", "op"),
+    [
+        ("fadd.f32 %x, %y", "ogt.f32 %a, i32 0; %r: i32 = select %c, %a, i32 0", "fmax.f32"),
+        ("fadd.f32 %x, %y", "olt.f32 i32 0, %a; %r: i32 = select %c, %a, i32 0", "fmax.f32"),
+        (
+            "fadd.f32 %x, %y",
+            "uge.f32 %a, i32 0x40c00000; %r: i32 = select %c, i32 0x40c00000, %a",
+            "fmin.f32",
+        ),
+        ("fadd.f32 %x, %y", "olt.f32 %a, i32 0; %r: i32 = select %c, %a, i32 0", "select"),  # -0 gives +0
+        ("fadd.f32 %x, %y", "olt.f32 %a, i32 0; %r: i32 = select %c, i32 0, %a", "select"),  # keeps a NaN
+        ("xor.i32 %x, %y", "ogt.f32 %a, i32 0; %r: i32 = select %c, %a, i32 0", "select"),  # may signal
+    ],
+)
+def test_a_select_becomes_an_extreme_only_if_nans_and_zeros_agree(source, select, op):
+    function = kernel(f"%a: i32 = {source}; %c: i1 = {select}; out %r")
+    assert find(function, "store")[0].args[2].op == op
+
+
+def test_packed_integers_multiply_and_add_at_once():
+    function = kernel(
+        "%a: i32 = v_pk_mul_lo_u16 %x, %y; %r: i32 = v_pk_add_u16 %a, i32 0x10001; out %r", target="gfx1100"
+    )
+    (mad,) = find(function, "v_pk_mad_u16")
+    assert (mad.args[2].imm, mad.attrs["mods"]["op_sel_hi"]) == (1, 0b011)
+
+
+@pytest.mark.parametrize(("between", "pairs"), [("", 1), ("out %a;", 0)])
+def test_twin_floats_are_paired_unless_an_effect_lies_between(between, pairs):
+    function = kernel(
+        "%v: i64 = load %p, %x | @g8; %l: i32 = extract %v; %h: i32 = extract %v | imm=1;"
+        f"%e: i32 = v_exp_f32 %h; %a: i32 = fmul.f32 %e, %y; {between}"
+        "%f: i32 = v_exp_f32 %l; %b: i32 = fmul.f32 %f, %y; out %a; out %b"
+    )
+    assert len(find(function, "v_pk_mul_f32")) == pairs
+    if pairs:
+        assert [store.args[2].imm for store in find(function, "store")] == [1, 0]
+
+
+@pytest.mark.parametrize(("flag", "additions"), [("nsw", 0), ("nuw", 3)])
+def test_bounds_checks_share_a_difference_if_the_sums_cannot_wrap(flag, additions):
+    check = "%a{0}: i32 = add.i32 {1} %x, i32 {0}; %c{0}: i1 = slt.i32 %a{0}, %n;"
+    check += "%r{0}: i32 = select %c{0}, %y, %m; out %r{0};"
+    function = kernel("".join(check.format(step, flag) for step in (1, 2, 3)))
+    assert len(find(function, "add.i32")) == additions

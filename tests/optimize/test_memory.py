@@ -98,10 +98,10 @@ def test_lds_loads_pair_up_where_the_offsets_reach(offsets, expected):
     assert loads(kernel(body + "".join(f"out %v{at};" for at in offsets))) == expected
 
 
-@pytest.mark.parametrize(("size", "expected"), [(32, [(0, 32, None)]), (24, [(0, 16, None), (20, 4, None)])])
+@pytest.mark.parametrize(("size", "expected"), [(64, [(0, 64, None)]), (48, [(0, 32, None), (36, 4, None)])])
 def test_arguments_are_loaded_together_but_never_beyond_the_segment(size, expected):
     lines = ['kernel @k() -> void\nentry:\n%p: i64 = input "kernarg_ptr"']
-    for at in (0, 4, 12, 20):
+    for at in (0, 4, 12, 20, 36):
         lines.append(f"%v{at}: i32 = load %p, i32 0 | imm={at}, access=Access(space=4, size=4, align=4)")
         lines.append(f"store i32 0, i32 0, %v{at} | access=Access(space=3, size=4, volatile=True)")
     function = parse("\n".join([*lines, "ret"]))

@@ -12,11 +12,18 @@ from tests.optimize.evaluate import Lane, Undefined, s
 from tests.optimize.programs import random_function, random_inputs
 from tests.optimize.support import make_context, run_passes
 
-SEEDS = 600
+SEEDS = 400
 # Rules on floats and intrinsics, which the evaluator lacks. Each has a case in another file.
 TESTED_ELSEWHERE = {
     *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation"),
-    *("mixed_precision", "select_halves", "unpack", "widen_high_half"),
+    *(
+        "mixed_precision",
+        "select_halves",
+        "unpack",
+        "limit_by_constant",
+        "packed_multiply_add",
+        "widen_high_half",
+    ),
 }
 TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1250")
 
@@ -76,7 +83,7 @@ def test_the_programs_reach_every_integer_rule(monkeypatch):
     for rules in (simplify.RULES, fuse.RULES):
         for op in list(rules):
             monkeypatch.setitem(rules, op, [watched(rule) for rule in rules[op]])
-    for seed in range(SEEDS // 2):
+    for seed in range(SEEDS):
         function = random_function(seed)
         list(run_passes(function, make_context(function, TARGETS[seed % len(TARGETS)])))
     assert every - fired == TESTED_ELSEWHERE

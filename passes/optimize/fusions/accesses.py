@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from llvm2amd.ir.core import NUW, Value
-from llvm2amd.ir.types import CONSTANT, GLOBAL
+from llvm2amd.ir.types import CONSTANT, GLOBAL, I64
 from llvm2amd.passes.analysis.known_bits import MASK32, extension, unsigned_range
-from llvm2amd.passes.optimize.fusions.operands import both_ways
+from llvm2amd.passes.optimize.fusions.operands import both_ways, same_loop
 from llvm2amd.passes.optimize.linear import is_disjoint
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
 
 RULES = Rules()
+
+_LARGEST_INLINE_SHIFT = 6
 
 
 def _scaled_operands(value: Value, shift: int, b: Rewriter) -> tuple[Value, Value] | None:
@@ -37,10 +39,26 @@ def scale_index(value: Value, b: Rewriter) -> Value | None:
     if not b.context.target.has("scale_offset"):
         return None
     found = _scaled_operands(value, access.size.bit_length() - 1, b)
-    if found is None or found[0].vector or not found[1].divergent:
+    if found is None or found[0].vector or (value.op == "load" and not value.vector):
         return None
     value.args, value.attrs = [*found, *value.args[2:]], {**value.attrs, "scaled": True}
     return b.append(value)
+
+
+@RULES.on("load", "store", "atomic")
+def vector_address(value: Value, b: Rewriter) -> Value | None:
+    """A vector access needs a VGPR anyway, and one multiply-add does the work of four scalar instructions."""
+    base, index = value.args[:2]
+    if base.op != "add.i64" or base.vector or index is not i32(0) or not same_loop(base, b):
+        return None
+    for start, offset in both_ways(base) if value.op != "load" or value.vector else ():
+        amount = constant_operand(offset, "shl.i64") or 0
+        extended = extension(offset.args[0] if amount else offset)
+        if extended and amount <= _LARGEST_INLINE_SHIFT:
+            opcode = "v_mad_i64_i32" if extended[0] == "sext" else "v_mad_u64_u32"
+            value.args = [b.build(opcode, I64, [extended[1], i32(1 << amount), start]), *value.args[1:]]
+            return b.append(value)
+    return None
 
 
 @RULES.on("intrinsic")

@@ -6,6 +6,7 @@ import struct
 
 from llvm2amd.ir.core import CONTRACT, Value
 from llvm2amd.ir.low_ops import FLOATS, PACKED_FLOATS
+from llvm2amd.passes.optimize.folding import INVERSE
 from llvm2amd.passes.optimize.fusions.operands import both_ways, fused, half_of, same_loop
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
 
@@ -13,6 +14,9 @@ RULES = Rules()
 
 _ONE = i32(int.from_bytes(struct.pack("<f", 1.0), "little"))
 _MINUS_ZERO = i32(1 << 31)
+_LEAST_NORMAL = 2.0**-126
+_EXTREMES = {"ogt.f32": "fmax.f32", "olt.f32": "fmin.f32"}
+_EXCHANGED = {"ogt.f32": "olt.f32", "olt.f32": "ogt.f32"}
 _BYTE = (1 << 8) - 1
 
 
@@ -89,13 +93,44 @@ def convert_byte(value: Value, b: Rewriter) -> Value | None:
     )
 
 
+@RULES.on("select")
+def limit_by_constant(value: Value, b: Rewriter) -> Value | None:
+    """`x > c ? x : c` gives c for a NaN, as the maximum does if the NaN is quiet."""
+    test, x, limit = value.args
+    op = test.op
+    if x.op == "const":
+        op, x, limit = INVERSE.get(op, ""), limit, x
+    if op not in _EXTREMES or limit.op != "const" or not _is_quiet(x, b):
+        return None
+    if test.args == [limit, x]:
+        op = _EXCHANGED[op]
+    elif test.args != [x, limit]:
+        return None
+    # Of two zeros, the maximum is the positive one and the minimum the negative.
+    unsafe_zero = _MINUS_ZERO if op == "ogt.f32" else i32(0)
+    magnitude = abs(_number(limit))
+    normal = magnitude == 0 or magnitude >= _LEAST_NORMAL
+    return b.make(_EXTREMES[op], x, limit) if normal and limit is not unsafe_zero else None
+
+
+def _is_quiet(value: Value, b: Rewriter) -> bool:
+    """Arithmetic never gives a signalling NaN."""
+    source = b.before_fusion(value.args[0] if value.op == "extract" else value)
+    return source.op.startswith(("fadd", "fmul", "fma.")) and source.op.endswith("f32")
+
+
+def _number(constant: Value) -> float:
+    return float(struct.unpack("<f", constant.imm.to_bytes(4, "little"))[0])
+
+
 @RULES.on("fmin.f32")
 def clamp_float(value: Value, b: Rewriter) -> Value | None:
     """Both forms turn a NaN into the lower limit."""
     raised, high = value.args
     if high.op != "const" or constant_operand(raised, "fmax.f32") is None:
         return None
-    least, greatest = (
-        struct.unpack("<f", each.imm.to_bytes(4, "little"))[0] for each in (raised.args[1], high)
+    return (
+        fused("v_med3_f32", value, [*raised.args, high], b)
+        if _number(raised.args[1]) < _number(high)
+        else None
     )
-    return fused("v_med3_f32", value, [*raised.args, high], b) if least < greatest else None

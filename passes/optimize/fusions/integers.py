@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from llvm2amd.ir.core import Value, signed
+from llvm2amd.ir.low_ops import INT_PREDICATES
 from llvm2amd.passes.analysis.known_bits import MASK32
 from llvm2amd.passes.optimize.folding import FOLDERS
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused, same_loop
 from llvm2amd.passes.optimize.linear import is_disjoint
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+from llvm2amd.passes.optimize.rules.demanded import LOW_HALF
 
 RULES = Rules()
 
-# outer(inner(a, b), c) = opcode(a, b, c)
+# outer(inner(a, b), c) = opcode(a, b, c); an inner operation may have just one operand
 _THREE_OPERANDS = {
     "add.i32": {
         "umul24.i32": "v_mad_u32_u24",
@@ -20,6 +22,7 @@ _THREE_OPERANDS = {
         "add.i32": "v_add3_u32",
         "xor.i32": "v_xad_u32",
         "mul.i32": "v_mad_u32",
+        "popcount.i32": "v_bcnt_u32_b32",
     },
     "or.i32": {"shl.i32": "v_lshl_or_b32", "and.i32": "v_and_or_b32", "or.i32": "v_or3_b32"},
     "xor.i32": {"xor.i32": "v_xor3_b32"},
@@ -97,6 +100,32 @@ def add_condition(value: Value, b: Rewriter) -> Value | None:
                     "v_add_co_ci_u32" if adds else "v_sub_co_ci_u32", value, [total, i32(0), condition], b
                 )
     return None
+
+
+def _unextended(value: Value, kind: str, b: Rewriter) -> Value | None:
+    """A value whose low half, extended as `kind` says, is this one."""
+    if kind == "u" and constant_operand(value, "and.i32") == LOW_HALF:
+        return value.args[0]
+    if kind == "i" and value.op == "sbfe.i32" and value.args[1:] == [i32(0), i32(16)]:
+        return value.args[0]
+    return value if (b.known.fits_unsigned if kind == "u" else b.known.fits_signed)(value, 16) else None
+
+
+@RULES.on(*(f"{predicate}.i32" for predicate in INT_PREDICATES))
+def compare_halves(value: Value, b: Rewriter) -> Value | None:
+    extension = next(
+        (arg for arg in value.args if arg.op in ("and.i32", "sbfe.i32") and absorbs(arg, b)), None
+    )
+    if extension is None or not extension.vector:
+        return None
+    kind = "u" if extension.op == "and.i32" else "i"
+    x, y = (_unextended(arg, kind, b) for arg in value.args)
+    if x is None or y is None or extension in (x, y):
+        return None
+    # Extension keeps the unsigned order, but only sign extension keeps the signed one.
+    order = "i" if value.op[0] == "s" and kind == "i" else "u"
+    operands = [i32(arg.imm & LOW_HALF) if arg.op == "const" else arg for arg in (x, y)]
+    return fused(f"v_cmp_{value.op[-6:-4]}_{order}16", value, operands, b)
 
 
 def _logic_tree(value: Value, b: Rewriter) -> tuple[list[Value], list[Value]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import Value, const, undef
+from llvm2amd.ir.core import Value, const, signed, undef
 from llvm2amd.ir.types import I32, I64
 from llvm2amd.passes.analysis.known_bits import extension
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, encodable, fused, same_loop
@@ -42,14 +42,11 @@ def _is_slow(opcode: str, b: Rewriter) -> bool:
 def multiply_add_low(value: Value, b: Rewriter) -> Value | None:
     """Without a 32-bit multiply-add, the low half of the 64-bit one will do."""
     for product, addend in both_ways(value) if "v_mad_u32" not in b.context.isa else ():
-        wanted = (
-            product.op == "mul.i32"
-            and product.vector
-            and absorbs(product, b)
-            and addend.op not in ("const", "extract")
-        )
+        # A part of a tuple would have to be copied to a pair of its own.
+        wanted = product.op == "mul.i32" and value.vector and absorbs(product, b) and addend.op != "extract"
         if wanted and encodable("v_mad_u64_u32", [*product.args, addend], b):
-            return b.extract(b.make("umad.i64", *product.args, b.pair(addend, undef(I32))), 0)
+            wide = const(I64, signed(addend.imm, 32)) if addend.op == "const" else b.pair(addend, undef(I32))
+            return b.extract(b.make("umad.i64", *product.args, wide), 0)
     return None
 
 
@@ -63,6 +60,15 @@ def subtract_multiple(value: Value, b: Rewriter) -> Value | None:
     return None
 
 
+@RULES.on("extract")
+def low_half_of_sum(value: Value, b: Rewriter) -> Value | None:
+    """Use counts are exact by now, so this sees what `simplify` could not."""
+    whole = b.before_fusion(value.args[0])
+    if value.imm == 0 and whole.op == "add.i64" and absorbs(value.args[0], b):
+        return b.make("add.i32", *(b.extract(arg, 0) for arg in whole.args))
+    return None
+
+
 @RULES.on("mul.i64")
 def multiply_halves(value: Value, b: Rewriter) -> Value | None:
     return _product(value, _ZERO, b)
@@ -71,11 +77,8 @@ def multiply_halves(value: Value, b: Rewriter) -> Value | None:
 def _product(value: Value, addend: Value, b: Rewriter) -> Value | None:
     x, y = value.args
     unsigned = [b.known.fits_unsigned(arg, 32) for arg in value.args]
-    if (
-        not value.vector
-        and ("s_mul_u64" in b.context.isa or not any(unsigned))
-        and not _both_signed(value, b)
-    ):
+    best_whole = not value.vector and ("s_mul_u64" in b.context.isa or not any(unsigned))
+    if best_whole and not _both_signed(value, b):
         return None
     x_low, y_low = b.extract(x, 0), b.extract(y, 0)
     if not all(unsigned) and _both_signed(value, b):
@@ -121,7 +124,7 @@ def add_scaled_index(value: Value, b: Rewriter) -> Value | None:
             index, inner = extended[1], constant_operand(extended[1], "shl.i32") or 0
             if (
                 not amount
-                and 0 < inner < _MAX_ADDRESS_SHIFT + 1
+                and 0 < inner <= _MAX_ADDRESS_SHIFT
                 and b.known.fits_unsigned(index.args[0], 31 - inner)
             ):
                 index, amount = index.args[0], inner

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import Value, undef
+from llvm2amd.ir.core import Value, const, undef
 from llvm2amd.ir.types import I32, I64
-from llvm2amd.passes.optimize.fusions.operands import fused, half_of
+from llvm2amd.isa.constants import is_inline
+from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused, half_of
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, i32
 
 RULES = Rules()
@@ -14,58 +15,66 @@ _OPCODES = {
     for op, name in (("fadd", "add"), ("fmul", "mul"), ("fma", "fma"))
     for format in ("f16", "f32")
 }
+_OTHER_PACKED = [
+    f"v_pk_{name}"
+    for name in (
+        *("add_u16", "sub_u16", "mul_lo_u16", "mad_u16", "lshlrev_b16", "lshrrev_b16", "ashrrev_i16"),
+        *(f"{extreme}_{kind}16" for extreme in ("min", "max") for kind in "uif"),
+    )
+]
+_GIVES_QUIET_HALF = ("fadd.f16", "fmul.f16", "fma.f16", "v_cvt_f16_f32")
 
 # A register or pair of registers, and the half of it that gives the low and the high element.
 Choice = tuple[Value, int, int]
 
 
-def _choose_halves(operand: Value, b: Rewriter) -> Choice | None:
-    if operand.op != "pack.i16":
+def _choose_constant(operand: Value, slot_type: str, b: Rewriter) -> Choice | None:
+    high, low = divmod(operand.imm, 1 << operand.type.bits // 2)
+    if low != high or not low:
         return None
+    if is_inline(b.context.isa, slot_type, low):
+        return const(operand.type, low), 0, 0
+    return (b.pair(i32(low), undef(I32)), 0, 0) if operand.type is I64 else None
+
+
+def _choose_halves(operand: Value) -> Choice | None:
     (low, low_half), (high, high_half) = map(half_of, operand.args)
     return (low, low_half, high_half) if low is high and low.op != "const" else None
 
 
+def _in_one_pair(low: Value, high: Value) -> bool:
+    """Are both within one aligned pair of a tuple? Some processors read only the first of two SGPRs."""
+    if not (low.op == high.op == "extract" and low.args[0] is high.args[0] and low.vector):
+        return False
+    return low.imm // 2 == high.imm // 2 and 32 * (low.imm | 1) < low.args[0].type.bits
+
+
 def _choose_dwords(operand: Value, b: Rewriter) -> Choice | None:
-    if operand.op != "collect":
-        return None
     low, high = operand.args
-    # Some processors read only the first register of a scalar pair.
-    if low.op == high.op == "extract" and low.args[0] is high.args[0] and low.vector:
-        whole, first = low.args[0], low.imm & ~1
-        if (
-            high.imm & ~1 == first
-            and 32 * (first + 1) < whole.type.bits
-            and (low.imm, high.imm) != (first, first + 1)
-        ):
-            pair = (
-                whole if whole.type is I64 else b.pair(b.extract(whole, first), b.extract(whole, first + 1))
-            )
-            return pair, low.imm & 1, high.imm & 1
-    return (b.pair(low, undef(I32)), 0, 0) if low is high and low.op != "const" else None
+    if not _in_one_pair(low, high):
+        return (b.pair(low, undef(I32)), 0, 0) if low is high else None
+    if (low.imm % 2, high.imm % 2) == (0, 1):
+        return None
+    whole = low.args[0]
+    return b.pair(b.extract(whole, low.imm & ~1), b.extract(whole, low.imm | 1)), low.imm % 2, high.imm % 2
+
+
+def _choose(operand: Value, slot_type: str, b: Rewriter) -> Choice | None:
+    if operand.op == "const":
+        return _choose_constant(operand, slot_type, b)
+    if operand.op == "collect":
+        return _choose_dwords(operand, b)
+    original = b.before_fusion(operand)
+    return _choose_halves(original) if original.op == "pack.i16" else None
 
 
 def _gathering(operand: Value, b: Rewriter) -> float:
     """This user's share of the instructions that bring an operand's two floats into a pair of registers."""
-    if operand.op != "collect" or not operand.vector or _choose_dwords(operand, b):
-        return 0
-    parts = operand.args
-    siblings = all(part.op == "extract" and part.args[0] is parts[0].args[0] for part in parts)
-    if siblings and parts[0].imm % 2 == 0 and parts[1].imm == parts[0].imm + 1:
+    if operand.op != "collect" or operand.args[0] is operand.args[1] or _in_one_pair(*operand.args):
         return 0
     # A conversion from half would be free in a single operation, and a part of a tuple cannot move.
-    costly = [part for part in parts if part.op == "extract" or b.before_fusion(part).op == "v_cvt_f32_f16"]
-    return len(costly) / max(operand.uses, 1)
-
-
-@RULES.on("fadd.v2f32", "fmul.v2f32", "fma.v2f32")
-def unpack(value: Value, b: Rewriter) -> Value | None:
-    if sum(_gathering(operand, b) for operand in value.args) <= 1:
-        return None
-    op = value.op.replace("v2f32", "f32")
-    return b.pair(
-        *(b.make(op, *(_element(arg, at, b) for arg in value.args), flags=value.flags) for at in (0, 1))
-    )
+    kinds = [b.before_fusion(part).op for part in operand.args if part.vector]
+    return (kinds.count("extract") + kinds.count("v_cvt_f32_f16")) / max(operand.uses, 1)
 
 
 def _element(pair: Value, index: int, b: Rewriter) -> Value:
@@ -74,28 +83,49 @@ def _element(pair: Value, index: int, b: Rewriter) -> Value:
     return b.extract(pair, index)
 
 
-@RULES.on(*_OPCODES)
+@RULES.on("fadd.v2f32", "fmul.v2f32", "fma.v2f32")
+def unpack(value: Value, b: Rewriter) -> Value | None:
+    if sum(_gathering(operand, b) for operand in value.args) <= 1:
+        return None
+    op = value.op.replace("v2f32", "f32")
+    halves = [b.make(op, *(_element(arg, at, b) for arg in value.args), flags=value.flags) for at in (0, 1)]
+    return b.pair(*halves)
+
+
+@RULES.on("v_pk_add_u16")
+def packed_multiply_add(value: Value, b: Rewriter) -> Value | None:
+    for product, addend in () if value.attrs else both_ways(value):
+        original = b.before_fusion(product)
+        if original.op == "v_pk_mul_lo_u16" and not original.attrs and absorbs(product, b):
+            return fused("v_pk_mad_u16", value, [*original.args, addend], b)
+    return None
+
+
+@RULES.on(*_OPCODES, *_OTHER_PACKED)
 def select_halves(value: Value, b: Rewriter) -> Value | None:
-    choose = _choose_dwords if value.type is I64 else _choose_halves
-    negation = "fneg" + value.op[value.op.index(".") :]
+    if value.attrs or not value.vector:
+        return None
+    name, negation = _OPCODES.get(value.op, value.op), "fneg." + value.op.partition(".")[2]
     args, low_halves, high_halves, negated, chosen = [], 0, 0, 0, False
-    for position, operand in enumerate(value.args):
+    for position, (operand, slot) in enumerate(zip(value.args, b.context.isa[name].srcs, strict=True)):
         if operand.op == negation:
             operand, negated = operand.args[0], negated | 1 << position
-        choice = choose(b.before_fusion(operand), b)
+        choice = _choose(operand, slot.type, b)
         source, low, high = choice or (operand, 0, 1)
         args.append(source)
         low_halves, high_halves = low_halves | low << position, high_halves | high << position
         chosen = chosen or choice is not None
-    if not chosen or not value.vector:
-        return None
-    mods = {"op_sel": low_halves, "op_sel_hi": high_halves, "neg_lo": negated, "neg_hi": negated}
-    return b.build(_OPCODES[value.op], value.type, args, attrs={"mods": mods})
+    mods = {"op_sel": low_halves, "op_sel_hi": high_halves}
+    if negated:
+        mods |= {"neg_lo": negated, "neg_hi": negated}
+    return b.build(name, value.type, args, attrs={"mods": mods}) if chosen else None
 
 
 @RULES.on("pack.i16")
-def pack_across_dwords(value: Value, b: Rewriter) -> Value | None:
-    """Unlike a byte permutation, this needs no selector."""
+def pack_without_selector(value: Value, b: Rewriter) -> Value | None:
+    """A byte permutation would need a constant."""
+    if all(half.op in _GIVES_QUIET_HALF for half in value.args):
+        return fused("v_pack_b32_f16", value, value.args, b)
     low, from_high_half = half_of(value.args[0])
     high = value.args[1]
     if from_high_half and not half_of(high)[1]:

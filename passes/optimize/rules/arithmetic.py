@@ -133,6 +133,16 @@ def shift_left_then_right(value: Value, b: Rewriter) -> Value | None:
     return b.make(field, shifted.args[0], i32(c.imm - left), i32(32 - c.imm))
 
 
+@RULES.on("lshr.i32")
+def shift_of_offset(value: Value, b: Rewriter) -> Value | None:
+    """With the constant outside, neighbours share the shift and an address can absorb the constant."""
+    total, c = value.args
+    added = constant_operand(total, "add.i32")
+    if not added or c.op != "const" or added % (1 << c.imm) or not total.flags & NUW:
+        return None
+    return b.make("add.i32", b.make("lshr.i32", total.args[0], c), i32(added >> c.imm), flags=NUW | NSW)
+
+
 @RULES.on("shl.i32")
 def shift_right_then_left(value: Value, b: Rewriter) -> Value | None:
     shifted, c = value.args

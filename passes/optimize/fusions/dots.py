@@ -1,0 +1,82 @@
+"""Sums of four products of bytes."""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import NO_ATTRIBUTES, Value
+from llvm2amd.ir.types import I32
+from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+
+RULES = Rules()
+
+# The opcodes to try for signed and for unsigned bytes, with their modifiers.
+_OPCODES = {
+    True: (("v_dot4_i32_i8", NO_ATTRIBUTES), ("v_dot4_i32_iu8", {"mods": {"neg_lo": 0b11}})),
+    False: (("v_dot4_u32_u8", NO_ATTRIBUTES),),
+}
+_FIRST_SOURCE = 4  # where v_perm_b32's selectors for its first source begin
+
+Byte = tuple[Value, int]  # a dword and a position in it
+
+
+def _byte(value: Value) -> Byte:
+    """Where the lowest byte of a value comes from."""
+    if value.op in ("ubfe.i32", "sbfe.i32") and value.args[1].imm % 8 == 0 and value.args[2].imm >= 8:
+        return value.args[0], value.args[1].imm // 8
+    if constant_operand(value, "ashr.i32") == 24 or constant_operand(value, "lshr.i32") == 24:
+        return value.args[0], 3
+    return (value.args[0], 0) if constant_operand(value, "and.i32") == (1 << 8) - 1 else (value, 0)
+
+
+def _last_four_products(value: Value, b: Rewriter) -> tuple[list[Value], Value] | None:
+    """The products at the end of a chain of additions, and the sum of what comes before them."""
+    products: list[Value] = []
+    rest = value
+    while len(products) < 4:
+        if rest.op.startswith("v_dot") or (products and not absorbs(rest, b)):
+            return None
+        if rest.op.endswith("mul24.i32"):
+            return ([*products, rest], i32(0)) if len(products) == 3 else None
+        total = b.before_fusion(rest)
+        choices = both_ways(total) if total.op == "add.i32" else ()
+        step = next(
+            (each for each in choices if each[0].op.endswith("mul24.i32") and absorbs(each[0], b)), None
+        )
+        if step is None:
+            return None
+        products.append(step[0])
+        rest = step[1]
+    return products, rest
+
+
+def _gather(parts: list[Byte], b: Rewriter) -> Value:
+    if parts == [(parts[0][0], position) for position in range(4)]:
+        return parts[0][0]
+    halves = [
+        b.build("v_perm_b32", I32, [high, low, i32(low_at | high_at + _FIRST_SOURCE << 8)])
+        for (low, low_at), (high, high_at) in (parts[:2], parts[2:])
+    ]
+    return b.make("pack.i16", *halves)
+
+
+@RULES.on("add.i32")
+def dot_product(value: Value, b: Rewriter) -> Value | None:
+    """It pays if the bytes on one side already make up a dword."""
+    found = _last_four_products(value, b) if value.vector else None
+    if found is None:
+        return None
+    products, rest = found
+    factors = [factor for product in products for factor in product.args]
+    signed = not all(b.known.fits_unsigned(factor, 8) for factor in factors)
+    if signed and not all(b.known.fits_signed(factor, 8) for factor in factors):
+        return None
+    pairs = [(_byte(x), _byte(y)) for product in products for x, y in both_ways(product)]
+    for (word, _), _ in pairs[:2]:
+        # Take one pair from each product, so that every product counts exactly once.
+        chosen = (next((p for p in pairs[at : at + 2] if p[0][0] is word), None) for at in range(0, 8, 2))
+        partners = {pair[0][1]: pair[1] for pair in chosen if pair}
+        for opcode, attrs in _OPCODES[signed] if len(partners) == 4 else ():
+            if opcode in b.context.isa:
+                other = _gather([partners[position] for position in range(4)], b)
+                return b.build(opcode, I32, [word, other, rest], attrs=attrs)
+    return None

@@ -1,0 +1,88 @@
+"""Turns a row of bounds checks on neighbouring elements into compares of one difference with constants.
+
+Needs uniformity and exact use counts. The difference saturates, so no check changes its answer. What
+goes is an addition per check, and often a register that held one throughout a loop.
+
+    slt (%i + 1), %n                    %d = %n - %i, saturating
+    slt (%i + 2), %n ...        ->      slt 1, %d;  slt 2, %d ...
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import NamedTuple
+
+from llvm2amd.ir.core import DISJOINT, NSW, Block, Function, Value, signed
+from llvm2amd.ir.types import I32
+from llvm2amd.passes.analysis.loops import loops
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+
+_ORDERS = frozenset({"slt.i32", "sle.i32", "sgt.i32", "sge.i32"})
+_INLINE = range(-16, 65)
+_LEAST_SAVED = 3  # additions, since the row needs two of its own
+_MAX_DEPTH = 3
+
+
+class Side(NamedTuple):
+    """An operand as the `or` of some values, plus a constant, without wrapping."""
+
+    parts: tuple[Value, ...]
+    constant: int
+
+
+def _disjoint_parts(value: Value, depth: int = 0) -> Side:
+    if value.op == "const" and value.imm < 1 << 31:
+        return Side((), value.imm)
+    if value.op == "or.i32" and value.flags & DISJOINT and depth < _MAX_DEPTH:
+        x, y = (_disjoint_parts(arg, depth + 1) for arg in value.args)
+        if x.constant or y.constant:
+            return Side(x.parts + y.parts, x.constant + y.constant)
+    return Side((value,), 0)
+
+
+def _side(value: Value) -> Side:
+    added = constant_operand(value, "add.i32")
+    if added and value.flags & NSW:
+        return Side((value.args[0],), signed(added, 32))
+    return _disjoint_parts(value)
+
+
+def _rows(block: Block) -> dict[Value, tuple[Side, Side]]:
+    """The compares that are worth rewriting."""
+    rows: dict[tuple[tuple[Value, ...], ...], dict[Value, tuple[Side, Side]]] = {}
+    for test in [value for value in block.insts if value.op in _ORDERS and value.divergent]:
+        left, right = map(_side, test.args)
+        if left.parts and right.parts and left.constant - right.constant in _INLINE:
+            rows.setdefault((left.parts, right.parts), {})[test] = left, right
+    chosen = {}
+    for row in rows.values():
+        operands = (pair for test, sides in row.items() for pair in zip(test.args, sides, strict=True))
+        if (
+            sum(arg.uses == 1 and arg.divergent and side.constant != 0 for arg, side in operands)
+            >= _LEAST_SAVED
+        ):
+            chosen |= row
+    return chosen
+
+
+def share_bounds(function: Function, context: Context) -> bool:
+    tests = {test: sides for block in function.blocks for test, sides in _rows(block).items()}
+    if not tests:
+        return False
+
+    def against_difference(test: Value, b: Rewriter) -> Value | None:
+        if test not in tests:
+            return None
+        left, right = tests[test]
+        x, y = (
+            reduce(lambda x, y: b.make("or.i32", x, y), map(b.current, side.parts)) for side in (left, right)
+        )
+        difference = b.build("v_sub_nc_i32", I32, [y, x], attrs={"mods": {"clamp": 1}})
+        return b.make(test.op, i32(left.constant - right.constant), difference)
+
+    rules = Rules({op: [against_difference] for op in _ORDERS})
+    Rewriter(function, context, rules, context.analysis(loops, function)).run(only=_ORDERS)
+    sweep(function)
+    return True

@@ -60,8 +60,10 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "mfma_xf32": (CDNA3,),
     "mfma_fp8": (CDNA3, CDNA4),
     "mfma_scale": (CDNA4,),
+    "mfma_flushes_denormals": (CDNA2,),  # in products of 16-bit floats
     "smfmac": _GFX94,
     "wmma": _GFX11_UP,
+    "wmma_tied": _GFX11,  # a 16-bit result fills one half of each register and keeps the other
     "wmma_fp8": _GFX12,
     "wmma_scale": (CDNA5,),
     "swmmac": _GFX12,

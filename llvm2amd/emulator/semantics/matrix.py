@@ -134,7 +134,7 @@ def _flushes(site: Site, product: Product, side: int) -> bool:
     """gfx90a flushes every denormal of a 16-bit product. Only inputs of f32 follow MODE."""
     name = product.formats[side]
     if product.formats[A] in ("f16", "bf16"):
-        return site.target.has("mfma_timing_cdna2")
+        return site.target.has("mfma_flushes_denormals")
     return product.cdna and side != C and name == "f32" and flushes(site, KINDS[name], "mode", output=False)
 
 

@@ -176,14 +176,15 @@ def _multiply(sel: Selector, value: Value) -> Pieces:
     scales = [sel.of(args[role]) for role in ("scale_a", "scale_b") if role in args]
     if "A_format" in args and scales == [(0,), (0,)]:  # LLVM's way to ask for no scaling
         scales, args = [], {role: operand for role, operand in args.items() if "scale" not in role}
-    op = find_opcode(sel, value, _opcode_names(value.name, bool(scales)))
+    keeps_half = value.name.endswith(".tied")
+    op = find_opcode(sel, value, _opcode_names(value.name, bool(scales)), "wmma_tied" if keeps_half else None)
     mods = _modifiers(sel, value, op, args)
     (result_size,), sizes = operand_sizes(op, sel.target.wave_size, mods)
     if sel.size(value.type) != result_size:
         raise refusal(value, f"gives {32 * result_size} bits in each lane on {sel.target.name}")
     a, b = (_matrix(sel, value, role, args[role], size) for role, size in zip("AB", sizes, strict=False))
     c = _matrix(sel, value, "C", args["C"], result_size if op.tied else sizes[_ADDEND])
-    tied = op.tied or value.name.endswith(".tied")
+    tied = op.tied or keeps_half
     constant = None if tied else _inline_addend(sel, op, c)
     a, b, scales = sel.into(VGPR, a), sel.into(VGPR, b), [_scale(sel, scale) for scale in scales]
     indices = [_indices(sel, value, op, args["indices"], mods)] if op.tied else []

@@ -17,15 +17,21 @@ _AGGRESSIVE, _PIC, _OBJECT_FILE, _RETURN_STATUS = 3, 2, 1, 2
 
 
 def reference_text(case):
-    """The case as LLVM accepts it, or None if it needs a device library."""
-    return None if LIBRARY_CALL.search(case.ir) else GENERIC_ALLOCA.sub(private_alloca, case.ir)
+    """The case as LLVM accepts it, or None if it needs a device library or has inline assembly.
+
+    llvmlite has no assembly parser for AMDGPU, and ends the process on meeting any.
+    """
+    return (
+        None
+        if LIBRARY_CALL.search(case.ir) or " asm " in case.ir
+        else GENERIC_ALLOCA.sub(private_alloca, case.ir)
+    )
 
 
 @cache
 def _llvmlite_machine(target):
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    binding.initialize_native_asmparser()
     return binding.Target.from_triple(TRIPLE).create_target_machine(
         target, opt=3, reloc="pic", codemodel="default"
     )

@@ -44,7 +44,12 @@ SCALARS = _mask(0, SGPR_COUNT)
 
 
 def units(mask: int) -> list[int]:
-    return [unit for unit, bit in enumerate(reversed(f"{mask:b}")) if bit == "1"]
+    """The positions of the set bits, lowest first."""
+    found = []
+    while mask:
+        found.append((mask & -mask).bit_length() - 1)
+        mask &= mask - 1
+    return found
 
 
 def caller_saved(target: Target) -> int:

@@ -42,6 +42,8 @@ def scalar_operands(value: Value) -> Sequence[int]:
             if value.name
             else (0, *(at + 1 for at in value.attrs.get("inreg", ())))
         )
+    if value.name == "amdgcn.s.buffer.load":
+        return (0,)
     if ".buffer." not in value.name or value.name.startswith("amdgcn.s."):
         return ()
     if value.name.endswith(".lds"):
@@ -106,8 +108,12 @@ def _waterfall(w: _Writer, value: Value, after: Block) -> Value:
     body.insts.append(inner)
     cfg.jump(body, latch)
     cfg.branch(latch, same, after, header)
+    if value.type is VOID:
+        return inner
+    w.block = body
+    pieces = [inner] if value.type is I1 else w.split(inner)
     w.block = latch
-    return inner if value.type is VOID else w.phi(undef(value.type), inner)
+    return w.join([w.phi(undef(piece.type), piece) for piece in pieces])
 
 
 def _combine(w: _Writer, op: str, a: Value, b: Value) -> Value:

@@ -248,7 +248,7 @@ class _Walker:
         events = facts.returning_events if inst.defs else facts.events
         for counter, marks, counted in events:
             board.add(counter, writes | marks, counted)
-        if self.replays and reads:
+        if self.replays and (reads or op.unit in VECTOR_MEMORY_UNITS):  # those always read EXEC
             self.hold_addresses(op, reads, events)
 
     def hold_addresses(self, op: Opcode, reads: int, events: tuple[Event, ...]) -> None:

@@ -121,7 +121,10 @@ class _Flow:
             for v in tenants.pop(place, ()):
                 homes[v] -= {place}
 
+        copied: dict[Place, VReg | None] = {}  # where each place got its value, in a run of copies
         for inst in block.insts + block.tail:
+            if inst.op is not COPY or inst.writes[0] in copied.values():
+                copied.clear()
             for v in inst.reads:
                 if (v.bank < VGPR) == self.scalar and _place(v) not in homes.get(_value(v), (_place(v),)):
                     raise _error(
@@ -135,6 +138,9 @@ class _Flow:
                 source = inst.reads[0] if inst.op is COPY and inst.reads else None
                 there = tenants.get(_place(source), ()) if source else ()
                 moved = {each for each in there if source and _place(source) in homes[each]}
+                if source and copied.get(_place(v)) is source:
+                    moved |= {each for each in tenants[_place(v)] if _place(v) in homes[each]}
+                copied[_place(v)] = source
                 evict(_place(v))
                 value = _value(v)
                 remade = value in self.constants and not inst.reads

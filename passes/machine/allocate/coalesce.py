@@ -92,6 +92,7 @@ class Coalescer:
         tied = {} if not inst.ties or inst in self.ranges.untied else {s: inst.defs[d] for d, s in inst.ties}
         srcs: list[Source] = inst.srcs
         gathers: list[MachineInst] = []
+        gathered: dict[Tuple, Tuple] = {}
         for position, regs in enumerate(inst.srcs):
             if type(regs) is not tuple or (len(regs) == 1 and position not in tied):
                 continue
@@ -104,8 +105,13 @@ class Coalescer:
             elif self.groups.keys().isdisjoint(regs) and len({v for v in regs if v.fixed < 0}) == len(regs):
                 self._form(regs)
                 continue
-            fresh = self._gather(regs, result if type(result) is tuple else None, point, depth)
-            gathers += [copy(new, old, inst.origin) for new, old in zip(fresh, regs, strict=True)]
+            if result is None and regs in gathered:  # a second copy would overload the constant bus
+                fresh = gathered[regs]
+            else:
+                fresh = self._gather(regs, result if type(result) is tuple else None, point, depth)
+                gathers += [copy(new, old, inst.origin) for new, old in zip(fresh, regs, strict=True)]
+                if result is None:
+                    gathered[regs] = fresh
             srcs = [*srcs[:position], fresh, *srcs[position + 1 :]]
         if gathers:
             self.rewritten[inst] = [*gathers, inst.with_operands(inst.defs, srcs)]

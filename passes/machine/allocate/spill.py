@@ -15,11 +15,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from llvm2amd.ir.machine import (
     COPY,
     EARLY,
+    GLUED,
     LANE,
+    PINNED,
     SGPR,
     STACK,
     UNDEF,
@@ -66,6 +69,7 @@ class Spiller:
             for succ in self._succs(block):
                 self.preds[succ].append(block)
         self.slots: dict[VReg, VReg] = {}
+        self.empty_slots: set[VReg] = set()  # never stored: the variable is undefined where it is reloaded
         self.at_definition: set[VReg] = set()
         self.aliases: dict[VReg, VReg] = {}  # names that meet at a join
         self.entries: dict[MachineBlock, _State] = {}
@@ -124,6 +128,7 @@ class Spiller:
         code = {block: self._spill_block(block) for block in self.blocks}
         for v in self.aliases:
             self.aliases[v] = self._alias(v)
+        self.empty_slots -= {self.slots.get(v) for v in self.at_definition}
         for block, (insts, tail, branches) in code.items():
             (tail if self.scalar else insts).extend(self.edge_code[block])
             block.insts, block.tail = self._finish(insts), self._finish(tail + branches)
@@ -131,8 +136,13 @@ class Spiller:
     def _finish(self, insts: list[MachineInst]) -> list[MachineInst]:
         result = []
         for inst in insts:
+            if inst.op is COPY and inst.reads and inst.reads[0] in self.empty_slots:
+                inst = MachineInst(UNDEF, inst.defs, [])
             stores = [self._store(v, v, inst.origin) for v in inst.writes if v in self.at_definition]
             result += [each.renamed(self.aliases, self.aliases) for each in (inst, *stores)]
+        for before, inst in pairwise(result):
+            if before.flags & GLUED and inst.op in (COPY, UNDEF):  # or scheduling would part the chain
+                inst.flags = inst.flags & ~PINNED | GLUED
         return result
 
     def _alias(self, name: VReg) -> VReg:
@@ -149,9 +159,11 @@ class Spiller:
         if v not in self.slots:
             self.slots[v] = VReg(LANE if self.scalar else STACK)
             self.slots[v].original = v.original or v
+            self.empty_slots.add(self.slots[v])
         return self.slots[v]
 
     def _store(self, v: VReg, name: VReg, origin: str) -> MachineInst:
+        self.empty_slots.discard(self._slot(v))
         return copy(self._slot(v), name, f"spill: {self._reason()}; {origin.strip()}")
 
     def _reason(self) -> str:

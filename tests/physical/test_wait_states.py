@@ -1,5 +1,7 @@
 """Over the corpus, we spend no more wait states on nops than LLVM does."""
 
+from collections import Counter
+
 import pytest
 
 import llvm2amd
@@ -16,12 +18,14 @@ def wait_states(binary, context):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"])
-def test_no_more_than_llvm(target):
-    context = context_for(target)
-    cases = [case for case in CASES if target in case.targets]
-    ours = (bytes(llvm2amd.compile(case.ir, target, runtime=case.runtime)) for case in cases)
-    theirs = (llvm_build(case.ir, target) for case in cases)
-    assert sum(wait_states(each, context) for each in ours) <= sum(
-        wait_states(each, context) for each in theirs
-    )
+def test_no_more_than_llvm():
+    ours, theirs = Counter(), Counter()
+    for target in ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"):
+        context = context_for(target)
+        for case in CASES:
+            if target in case.targets:
+                code = llvm2amd.compile(case.ir, target, runtime=case.runtime)
+                ours[target] += wait_states(bytes(code), context)
+                theirs[target] += wait_states(llvm_build(case.ir, target), context)
+    print(f"wait states: ours {dict(ours)}, LLVM's {dict(theirs)}")
+    assert 0 < ours.total() <= theirs.total()

@@ -102,7 +102,7 @@ class Memory:
         self._update(op, word(_COMMUTING.index(op)), I32, value)
         if values.chance(0.3):  # who gets which ticket is open, but not which tickets there are
             ticket = self._update("add", word(len(_COMMUTING)), I32, 1)
-            self._update("add", word(0), I32, values.emit(f"mul i32 {ticket}, {ticket}"))
+            self._update("add", f"{GLOBAL} %shared", I32, values.emit(f"mul i32 {ticket}, {ticket}"))
 
     def exchange(self, type):
         """Read another work-item's area of LDS. Every work-item must get here."""

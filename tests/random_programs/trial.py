@@ -19,7 +19,6 @@ TARGETS = (
     *((name, WAVE64, 64) for name in ("gfx1030", "gfx1100", "gfx1151", "gfx1200")),
     ("gfx1201", "+cumode", 32),
 )
-_MAX_INSTRUCTIONS = 1_000_000
 
 
 @dataclass
@@ -29,6 +28,7 @@ class Trial:
     target: str
     options: dict
     check_hazards: bool
+    max_instructions: int = 1_000_000
 
     def __str__(self):
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
@@ -50,7 +50,7 @@ class Trial:
         expected, got = self.arguments(), self.arguments()
         try:
             code = llvm2amd.compile(ir, self.target, **self.options)
-            llvm2amd.launch(code, "kernel", *shape, got, max_instructions=_MAX_INSTRUCTIONS)
+            llvm2amd.launch(code, "kernel", *shape, got, max_instructions=self.max_instructions)
         except (llvm2amd.CompileError, llvm2amd.LaunchError) as error:
             return f"{type(error).__name__}: {error}"
         run_on_host(ir, *shape, expected)

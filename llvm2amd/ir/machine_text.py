@@ -68,7 +68,7 @@ def format_machine(function: MachineFunction) -> str:
         extras = {
             key: each
             for key, each in (("ties", inst.ties), ("clobbers", inst.clobbers), ("note", note))
-            if each
+            if each or each == ""
         }
         parts = [
             f"{results + ' = ' if results else ''}{name} {', '.join(map(operand, inst.srcs))}".strip(),

@@ -2,8 +2,8 @@
 
 Needs low IR with divergence marked. Leaves `Value.vector` set. A value is scalar when it is
 uniform, its row has a scalar opcode that the target has, and its operands are scalar. A uniform
-operation that only the vector unit has runs there, and so do its users, unless its result is worth
-reading back: a quotient usually ends up in an address or a loop bound.
+operation that only the vector unit has runs there, and so do its users, unless a scalar user is
+worth reading it back for: a quotient usually ends up in an address or a loop bound.
 
     %a = add.i32 %n, 1   ; s_add_i32        %f = fadd.f32 %x, %y   ; v_add_f32, or s_add_f32 on gfx12
 """
@@ -88,6 +88,9 @@ for _name in (
 ):
     RULES[f"v_{_name}"] = Rule(f"s_{_name}", f"v_{_name}")
 
+RULES |= {f"v_{op}_f32": Rule(f"v_s_{op}_f32", f"v_{op}_f32") for op in ("rcp", "rsq", "sqrt", "exp", "log")}
+RULES["v_rcp_iflag_f32"] = Rule("v_s_rcp_f32", "v_rcp_iflag_f32")
+
 _INT_CONDITIONS = {"eq": "eq", "ne": "ne"} | {s + c: c for s in "us" for c in ("lt", "le", "gt", "ge")}
 _FLOAT_CONDITIONS = {
     **{"oeq": "eq", "one": "lg", "olt": "lt", "ole": "le", "ogt": "gt", "oge": "ge", "ord": "o"},
@@ -131,13 +134,18 @@ def select_banks(function: Function, context: Context) -> None:
     scalar = scalar_operations(context.target)
     for param in function.params:
         param.vector = param.divergent
+    read_back = set()
     for value in function.values():
         value.vector = False
+        if not value.divergent and value.op in scalar:
+            read_back.update(arg for arg in value.args if arg.op in _READ_BACK)
     again = True
     while again:
         for block in function.blocks:
             for value in (*block.phis, *block.insts):
-                value.vector = value.divergent or _needs_vector_unit(value, scalar, context.target)
+                value.vector = value.divergent or (
+                    value not in read_back and _needs_vector_unit(value, scalar, context.target)
+                )
         again = any(
             not phi.vector and _has_vector_operand(phi) for block in function.blocks for phi in block.phis
         )
@@ -149,8 +157,6 @@ def _has_vector_operand(value: Value) -> bool:
 
 
 def _needs_vector_unit(value: Value, scalar: frozenset[str], target: Target) -> bool:
-    if value.op in _READ_BACK:
-        return False
     if value.op in scalar:
         return "mods" in value.attrs or _has_vector_operand(value)
     if value.op == "load":

@@ -34,7 +34,8 @@ def select_by_rule(sel: Selector, value: Value) -> Pieces:
 
 
 def select_vector_opcode(sel: Selector, value: Value) -> Pieces:
-    if not value.vector and value.op in scalar_operations(sel.target) and "mods" not in value.attrs:
+    scalar = value.op in scalar_operations(sel.target) and "mods" not in value.attrs
+    if scalar and not value.vector and not any(arg.vector for arg in value.args):
         return by_rule(sel, value.op, False, *value.args)
     flags = EARLY if value.op.startswith(_MULTI_PASS) else 0
     if value.op in ("v_mad_u64_u32", "v_mad_i64_i32"):

@@ -1,0 +1,78 @@
+"""Bank selection and instruction selection, seen in the assembly."""
+
+import re
+
+import pytest
+
+import llvm2amd
+from llvm2amd.isa.tables import load_isa
+from llvm2amd.passes.machine.banks import RULES
+from llvm2amd.target.processors import PROCESSORS
+
+
+def assembly(body, target="gfx950", parameters="", features=""):
+    text = f"""define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in, i32 %n,
+                                            float %f{parameters}) {{
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %x = uitofp i32 %id to float
+      {body}
+      ret void
+    }}"""
+    return llvm2amd.compile(text, target, features=features, optimize_ir=False).asm
+
+
+def stored(expression, type="i32"):
+    return f"%r = {expression}\nstore {type} %r, ptr addrspace(1) %out"
+
+
+@pytest.mark.parametrize(
+    ("body", "target", "expected"),
+    [
+        (stored("add i32 %n, 7"), "gfx950", r"s_add_i32"),
+        (stored("add i32 %id, 7"), "gfx950", r"v_add_u32_e32 v\d+, 7, v0"),
+        (stored("xor i32 %id, 12345"), "gfx950", r"v_xor_b32_e32 v\d+, 0x3039, v0"),
+        (stored("fadd float %f, 2.0", "float"), "gfx950", r"v_add_f32\S* v\d+, (s\d+, 2.0|2.0, s\d+)"),
+        (stored("fadd float %f, 2.0", "float"), "gfx1201", r"s_add_f32"),
+        (
+            "%a = call float @llvm.fabs.f32(float %f)\n%b = fneg float %a\n"
+            + stored("fmul float %x, %b", "float"),
+            "gfx950",
+            r"-\|s\d+\|",
+        ),
+        (stored("load i32, ptr addrspace(1) %in"), "gfx950", r"(?s)s_load_dword.*s_load_dword"),
+        (stored("load volatile i32, ptr addrspace(1) %in"), "gfx950", r"global_load_dword"),
+        (
+            "%p = getelementptr inbounds [4 x i32], ptr addrspace(1) %in, i32 %id, i32 3\n"
+            + stored("load i32, ptr addrspace(1) %p"),
+            "gfx950",
+            r"global_load_dword v\d+, v\d+, s\[\d+:\d+\] offset:12",
+        ),
+        # The quotient starts on the vector unit, and is read back for the scalar steps.
+        (stored("udiv i32 1000000000, %n"), "gfx950", r"(?s)v_rcp.*v_readfirstlane_b32.*s_mul_hi_u32"),
+    ],
+)
+def test_selection(body, target, expected):
+    assert re.search(expected, assembly(body, target))
+
+
+def test_a_ranged_argument_gets_a_24_bit_multiply():
+    body = stored("mul i32 %id, %m")
+    assert "v_mul_u32_u24" in assembly(body, parameters=", i32 range(i32 0, 1000) %m")
+    assert "v_mul_lo_u32" in assembly(body, parameters=", i32 %m")
+
+
+def test_a_feature_sends_uniform_additions_to_the_vector_unit():
+    body = "%a = add i32 %n, 70\n%p = getelementptr i32, ptr addrspace(1) %in, i32 %a\n" + stored(
+        "load i32, ptr addrspace(1) %p"
+    )
+    assert re.search(r"s_addc?_", assembly(body, "gfx942"))
+    assert not re.search(
+        r"s_(addc?|sub|lshl\d_add)_", assembly(body, "gfx942", features="+vector-uniform-add")
+    )
+
+
+@pytest.mark.parametrize("key", sorted({processor.isa for processor in PROCESSORS.values()}))
+def test_every_rule_has_its_vector_opcode(key):
+    optional = ("v2f32", "v_minimum", "v_maximum")
+    missing = [op for op, rule in RULES.items() if rule.vector not in load_isa(key)]
+    assert [op for op in missing if not any(part in op for part in optional)] == []

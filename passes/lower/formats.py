@@ -13,6 +13,7 @@ from llvm2amd.passes.lower.builder import UNDEF, Builder, Operand
 from llvm2amd.passes.lower.rules import ElementRule, element_rule
 
 Number = Value | float
+FLUSHING_MODES = ("preserve-sign", "positive-zero")  # the hardware flushes alike for both
 _QUIET_NAN_F32 = 0x7FC00000
 
 
@@ -51,12 +52,10 @@ class Floats:
     def denormal_mode(self) -> str:
         """One of ieee, flush and dynamic."""
         attrs = self.b.function.attrs
-        mode = (self.type is F32 and attrs.get("denormal-fp-math-f32")) or attrs.get(
-            "denormal-fp-math", "ieee"
-        )
-        kinds = {"flush" if kind == "preserve-sign" else kind for kind in mode.split(",")}
-        # The hardware cannot flush to positive zero, so it keeps denormals then.
-        kinds = {"ieee" if kind == "positive-zero" else kind for kind in kinds}
+        mode = attrs.get("denormal-fp-math", "ieee")
+        if self.type is F32:
+            mode = attrs.get("denormal-fp-math-f32", mode)
+        kinds = {"flush" if kind in FLUSHING_MODES else kind for kind in mode.split(",")}
         return kinds.pop() if len(kinds) == 1 else "dynamic"
 
     def value(self, number: Number) -> Value:

@@ -176,6 +176,6 @@ def check(cases, setting, attributes="", rows=None, seed=0):
             for got, exact in zip(results, expected(case, operands), strict=True):
                 compared += exact is not None
                 if exact is not None and not _agrees(case, got, exact):
-                    faults.setdefault(case.text, f"{case.text} of {operands}: {got}, not {exact}"[:400])
+                    faults.setdefault(case.text, f"{case.text} of {operands}: {got}, not {exact}")
     assert offset == rows * row_size and compared >= rows * len(cases) // 2
     assert not faults, "\n".join(faults.values())

@@ -174,10 +174,10 @@ def flushed(function):
 
 
 @settings(("gfx942", False, 3), ("gfx1100", False, 3))
-@pytest.mark.parametrize("attribute", [FLUSH, DYNAMIC])
+@pytest.mark.parametrize("attribute", [FLUSH, DYNAMIC, '"denormal-fp-math"="positive-zero"'])
 def test_denormal_modes(attribute, setting):
     # A kernel whose mode is dynamic starts with denormals on.
-    mode = flushed if attribute == FLUSH else lambda function: function
+    mode = flushed if attribute != DYNAMIC else lambda function: function
     cases = [
         Case("float", ("float", "float"), "fdiv float %a, %b", mode(np.divide)),
         Case("float", ("float",), call("sqrt", "float", "float"), mode(np.sqrt)),

@@ -22,7 +22,15 @@ from llvm2amd.passes.manager import Context
 
 _UNIFORM_INTRINSICS = (
     *("amdgcn.readfirstlane", "amdgcn.readlane", "amdgcn.ballot", "amdgcn.icmp", "amdgcn.fcmp"),
-    *("amdgcn.wave.", "amdgcn.s.", "amdgcn.cluster.", "readcyclecounter", "readsteadycounter", "stacksave"),
+    *(
+        "amdgcn.wave.id",
+        "amdgcn.wave.reduce.",
+        "amdgcn.s.",
+        "amdgcn.cluster.",
+        "readcyclecounter",
+        "readsteadycounter",
+        "stacksave",
+    ),
 )
 
 
@@ -40,11 +48,17 @@ def _load_diverges(value: Value) -> bool:
     return value.access is None or value.access.space in (PRIVATE, FLAT) or _any_divergent(value)
 
 
+def _intrinsic_diverges(value: Value) -> bool:
+    if value.name == "amdgcn.s.buffer.load":
+        return _any_divergent(value)
+    return not value.name.startswith(_UNIFORM_INTRINSICS)
+
+
 # Operations whose divergence does not simply follow from their operands.
 _SOURCES: dict[str, Callable[[Value], bool]] = {
     "input": lambda value: value.name.startswith("workitem_id"),
     "load": _load_diverges,
-    "intrinsic": lambda value: not value.name.startswith(_UNIFORM_INTRINSICS),
+    "intrinsic": _intrinsic_diverges,
     "asm": lambda value: not all(each.lstrip("{").startswith("s") for each in asm_outputs(value)),
     "stack_alloc": lambda _: False,
     **dict.fromkeys(

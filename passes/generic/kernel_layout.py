@@ -95,7 +95,8 @@ def _preload_dwords(kernel: Function, args: list[KernelArg], context: Context) -
     target, dwords = context.target, 0
     if not target.has("kernarg_preload"):
         return 0
-    free = target.max_user_sgprs - sum(abi.user_sgprs(target, {*kernel.inputs, "kernarg_ptr"}).values())
+    inputs = {*kernel.inputs, "kernarg_ptr", "private_segment_buffer"}  # the kernel may yet spill
+    free = target.max_user_sgprs - sum(abi.user_sgprs(target, inputs).values())
     for param, arg in zip(kernel.params, args, strict=True):
         needed = align_up(arg.offset + arg.size, _DWORD) // _DWORD
         if "inreg" not in param.attrs or "byref" in param.attrs or needed > free:

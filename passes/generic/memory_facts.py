@@ -1,6 +1,7 @@
 """Records which object each access touches, and which loads read memory that has not been written.
 
-Needs variables, allocas and kernel parameters still in place. Sets `Access.root` and `Access.invariant`.
+Needs variables, allocas and kernel parameters still in place. Sets `Access.root` and `Access.invariant`,
+and `attrs["lds_root"]` on a load that goes straight to LDS.
 In `out[i] = in[0]`, the load is invariant, and so may be scalar: no store can come before it. Unless one
 of the two pointers is `noalias`, it is also `overwritten`: the store must stay behind it.
 """
@@ -34,6 +35,7 @@ _HARMLESS = re.compile(
     r"amdgcn\.(?:sched\.|iglp\.|s\.(?:setprio|sleep|nop|wait|mem|getreg)|ds\.|.*load\..*lds)"
     r"|(?:debug|ubsan)?trap|stack(?:save|restore)|read(?:cycle|steady)counter"
 )
+_TO_LDS = re.compile(r"amdgcn\..*load(?:\.to)?\.lds")
 _WRITES = re.compile(r"(?<!inaccessiblemem: )\b(?:read)?write")
 
 
@@ -50,6 +52,9 @@ def run(function: Function, context: Context) -> bool:
                 candidates.add(value)
         if root or invariant:
             value.access = access._replace(root=root, invariant=invariant)
+    for value in find(function, context, "intrinsic"):
+        if _TO_LDS.fullmatch(value.name):
+            value.attrs = {**value.attrs, "lds_root": roots.of(value.args[1])}
     if candidates:
         _mark_unwritten(function, candidates)
     return bool(accesses)

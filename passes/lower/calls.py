@@ -25,6 +25,7 @@ _TARGET_INDEPENDENT = frozenset(
         "readcyclecounter",
         "readsteadycounter",
         "read_register",
+        "get.fpmode",
     }
 )
 _NO_EFFECT = ("none", "read", "argmem: read")  # as LLVM declares an intrinsic's use of memory

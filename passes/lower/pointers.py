@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Value, const
-from llvm2amd.ir.types import CONSTANT32, FAT_BUFFER, FLAT, I32, I64, LDS, PRIVATE, RESOURCE, Type
+from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Value, const, undef
+from llvm2amd.ir.types import (
+    CONSTANT,
+    CONSTANT32,
+    FAT_BUFFER,
+    FLAT,
+    GLOBAL,
+    I32,
+    I64,
+    LDS,
+    PRIVATE,
+    RESOURCE,
+    Type,
+)
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import ONES, ZERO, Builder, container
 from llvm2amd.passes.lower.rules import element_rule, whole_rule
 
 _APERTURES = {LDS: "shared_base", PRIVATE: "private_base"}
+_SEGMENTS = frozenset({FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS, PRIVATE})
 # Where scratch is part of global memory, a flat address has the lane's number at this bit.
 _LANE_SHIFT = 52
 _SCRATCH_APERTURE_BITS = 58
@@ -116,6 +129,8 @@ def _cast(b: Builder, inst: Value, address: Value) -> Value:
         return b.extract(address, 0)
     if source.space == RESOURCE and result.space == FAT_BUFFER:
         return _join_fat_pointer(b, address, ZERO)
+    if {source.space, result.space} <= _SEGMENTS:  # two casts through flat, merged in code that never runs
+        return undef(container(result))
     raise b.unsupported(f"there is no cast from {source} to {result}")
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from llvm2amd.ir.machine import MachineFunction
 from llvm2amd.passes.manager import Context
-from llvm2amd.target.occupancy import min_waves, occupancy, sgpr_budget, vgpr_budget
+from llvm2amd.target.occupancy import align_up, min_waves, occupancy, sgpr_budget, vgpr_budget
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
 
 LOOP_WEIGHT = 8  # how often a loop is taken to run
 SLACK = 2  # registers that allocation tends to need beyond the pressure
 _CALL_REGISTERS = 48
+_LEAST_VGPRS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +56,13 @@ def budget(machine: MachineFunction, context: Context) -> Budget:
     total = vgpr_budget(target, least)
     # The test switches stop short of what the calling convention itself takes.
     floor = _CALL_REGISTERS if machine.calls or not machine.kernel else 0
-    vgprs = min(total, target.max_vgprs, max(options.max_vgprs or total, floor))
-    agprs = min(total - vgprs, target.max_agprs, options.max_vgprs or total) & -4
+    # Inline assembly that uses AGPRs gets half of the registers, or more if it needs them.
+    for_asm = (
+        min(max(align_up(machine.asm_agprs, 4), total // 2 & -4), total - _LEAST_VGPRS)
+        if machine.asm_agprs
+        else 0
+    )
+    vgprs = min(total - for_asm, target.max_vgprs, max(options.max_vgprs or total, floor))
+    agprs = min(total - vgprs, target.max_agprs, max(options.max_vgprs or total, for_asm)) & -4
     sgprs = min(sgpr_budget(target, least), max(options.max_sgprs or target.max_sgprs, floor))
     return Budget(target, sgprs, vgprs, agprs, max(most, least))

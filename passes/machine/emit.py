@@ -29,7 +29,7 @@ from llvm2amd.ir.machine import (
     Source,
 )
 from llvm2amd.ir.physical import Code, CodeBlock
-from llvm2amd.isa.instruction import Instruction, Opcode, Operand
+from llvm2amd.isa.instruction import Instruction, Label, Opcode, Operand
 from llvm2amd.isa.registers import AGPR0, VGPR0, Reg, reg
 from llvm2amd.passes.machine.convention import RETURN_ADDRESS
 from llvm2amd.passes.machine.frame import Frame
@@ -99,7 +99,13 @@ def _assembly(frame: Frame, inst: MachineInst) -> None:
     from llvm2amd.passes.machine.assembly_text import instantiate
 
     operands = [physical(each) for each in (*inst.defs, *inst.srcs)]
-    frame.out += instantiate(cast(str, inst.note), operands, inst.origin, frame.context)
+    blocks = frame.code.blocks
+    for item in instantiate(cast(str, inst.note), operands, f"asm{len(blocks)}:", inst.origin, frame.context):
+        if isinstance(item, Label):
+            frame.out = []
+            blocks.append(CodeBlock(item.name, frame.out, blocks[-1].loop_depth))
+        else:
+            frame.out.append(item)
 
 
 _PSEUDO: dict[Opcode, Callable[[Frame, MachineInst], None]] = {
@@ -117,7 +123,8 @@ def emit(function: MachineFunction, context: Context) -> None:
     code = context.code[function.name] = Code(function.name, function.kernel)
     frame = Frame(function, code, context)
     for block in function.blocks:
-        out = frame.out = []
+        frame.out = []
+        code.blocks.append(CodeBlock(block.name, frame.out, block.depth))
         for inst in block.insts + block.tail:
             op = inst.op
             if op in _PSEUDO:
@@ -129,5 +136,4 @@ def emit(function: MachineFunction, context: Context) -> None:
                 for each in inst.defs
             ]
             srcs = [physical(each) for each in inst.srcs[: len(op.srcs)]]
-            out.append(Instruction(op, defs, srcs, inst.mods, inst.origin, inst.note))
-        code.blocks.append(CodeBlock(block.name, out, block.depth))
+            frame.out.append(Instruction(op, defs, srcs, inst.mods, inst.origin, inst.note))

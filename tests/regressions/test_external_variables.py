@@ -11,8 +11,8 @@ from tests.support.reference import assemble
 ADDRESS = """
 @v = {} addrspace(1) global [4 x i32]
 @here = addrspace(1) global i32 7
-@table = addrspace(1) global [2 x ptr addrspace(1)] [ptr addrspace(1) getelementptr (i8, ptr addrspace(1) @v, i64 4),
-                                                     ptr addrspace(1) @here]
+@table = addrspace(1) global [2 x ptr addrspace(1)] [
+  ptr addrspace(1) getelementptr (i8, ptr addrspace(1) @v, i64 4), ptr addrspace(1) @here]
 define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
   store ptr addrspace(1) getelementptr (i8, ptr addrspace(1) @v, i64 8), ptr addrspace(1) %out
   ret void

@@ -10,6 +10,7 @@ from llvm2amd.ir.reader.instructions import Reader, accuracy, strip_flags
 from llvm2amd.ir.reader.intrinsics import DROPPED, IDENTITIES, intrinsic_name
 from llvm2amd.ir.reader.memory import range_of
 from llvm2amd.ir.reader.scope import Callee, FunctionScope, ModuleScope
+from llvm2amd.ir.reader.spellings import SPELLINGS
 from llvm2amd.ir.reader.syntax import group_end, split_list, unquote
 from llvm2amd.ir.types import VOID, pointer
 
@@ -110,6 +111,8 @@ def _call(scope: FunctionScope, op: str, text: str, tail: str) -> Value | None:
     if op == "call":
         return scope.emit(Value(op, type, [scope.operand(pointer(), name), *args], 0, flags, attrs=attrs))
     value = Value(op, type, args, 0, flags, "", name, attrs)
+    if op == "intrinsic" and name in SPELLINGS:
+        return SPELLINGS[name](scope, value)
     return (op == "intrinsic" and _answer(value)) or scope.emit(value)
 
 

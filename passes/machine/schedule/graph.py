@@ -80,7 +80,9 @@ class _MemoryOrder:
     def add(self, node: Node) -> list[Node]:
         inst = node.last
         access = inst.note
-        if not isinstance(access, Access) or not access.simple or not (inst.op.loads or inst.op.stores):
+        # A load into LDS touches two kinds of memory, and its note names only one.
+        accesses_one = (inst.op.loads or inst.op.stores) and "_load_lds_" not in inst.op.name
+        if not isinstance(access, Access) or not access.simple or not accesses_one:
             preds = [*self.barrier, *self.stores.values(), *(n for each in self.loads.values() for n in each)]
             self.barrier, self.stores, self.loads = [node], {}, {}
             return preds

@@ -5,10 +5,10 @@ The resource and the scalar offset are uniform: `lane_loops.py` has seen to that
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import UnsupportedError, Value, signed
+from llvm2amd.ir.core import UnsupportedError, Value, const, signed
 from llvm2amd.ir.machine import EFFECT, SGPR, VGPR, Destination, MachineInst
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import GLOBAL, Type
+from llvm2amd.ir.types import GLOBAL, I32, LDS, Type
 from llvm2amd.isa.instruction import Modifiers, Opcode
 from llvm2amd.isa.registers import NULL
 from llvm2amd.passes.machine.select.intrinsics import opcode_name, set_m0
@@ -16,6 +16,7 @@ from llvm2amd.passes.machine.select.memory import displaced, global_address, spl
 from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, selects
 
 _VOLATILE = 1 << 31
+_WIDEST_LOAD = 128
 # Modifier: its place and width in the intrinsic's last argument.
 _CACHE_BITS = {
     **{
@@ -33,7 +34,7 @@ _ATOMICS = {
     **{"swap": "swap_b", "cmpswap": "cmpswap_b", "and": "and_b", "or": "or_b", "xor": "xor_b"},
     **{"add": "add_u", "sub": "sub_u", "inc": "inc_u", "dec": "dec_u", "umin": "min_u", "umax": "max_u"},
     **{"smin": "min_i", "smax": "max_i", "fadd": "add_f", "fmin": "min_f", "fmax": "max_f"},
-    "cond.sub.u32": "cond_sub_u",
+    **{"cond.sub.u32": "cond_sub_u", "sub.clamp.u32": "csub_u"},
 }
 _PREFIXES = [f"amdgcn.{kind}{ptr}" for kind in ("raw", "struct") for ptr in ("", ".ptr")]
 
@@ -113,29 +114,32 @@ def _lds_width(size: Value) -> str:
     return f"{'u' if size.imm < 4 else 'b'}{size.imm * 8}"
 
 
-def _to_lds(sel: Selector, op: Opcode, address: list[Input], mods: Modifiers, lds: Value) -> None:
+def _to_lds(sel: Selector, op: Opcode, address: list[Input], mods: Modifiers, value: Value) -> None:
     load = sel.emit(op, address, {key: each for key, each in mods.items() if each}, EFFECT)
+    load.note = Access(LDS, root=value.attrs.get("lds_root", 0))
     sel.out.pop()
-    set_m0(sel, lds)
+    set_m0(sel, value.args[1])
     sel.out.append(load)
 
 
 @selects(*(f"{prefix}.buffer.load.lds" for prefix in _PREFIXES))
 def _buffer_to_lds(sel: Selector, value: Value) -> None:
-    resource, lds, size, *offsets, offset, policy = value.args
+    resource, _, size, *offsets, offset, policy = value.args
     op = sel.opcode(f"buffer_load_lds_{_lds_width(size)}")
     # The immediate moves the LDS address too, so nothing may be folded into it.
     lane = sel.into(VGPR, tuple(piece for each in offsets[:-1] for piece in sel.of(each)))
     mods = {"offset": offset.imm, "idxen": len(lane) - 1, "offen": 1} | _cache_policy(op, policy.imm)
-    _to_lds(sel, op, [lane, sel.into(SGPR, sel.of(resource)), offsets[-1]], mods, lds)
+    _to_lds(sel, op, [lane, sel.into(SGPR, sel.of(resource)), offsets[-1]], mods, value)
 
 
 @selects("amdgcn.global.load.lds", "amdgcn.load.to.lds")
 def _global_to_lds(sel: Selector, value: Value) -> None:
-    pointer, lds, size, offset, policy = value.args
+    pointer, _, size, offset, policy = value.args
+    if value.attrs["types"][1].space != GLOBAL:
+        raise UnsupportedError(f"llvm.{value.name} is supported from global memory only", value.origin)
     op = sel.opcode(f"global_load_lds_{_lds_width(size)}")
     address = global_address(sel, sel.of(pointer), (0,), 0).sources([])
-    _to_lds(sel, op, address, {"offset": signed(offset.imm, 32)} | _cache_policy(op, policy.imm), lds)
+    _to_lds(sel, op, address, {"offset": signed(offset.imm, 32)} | _cache_policy(op, policy.imm), value)
 
 
 @selects("amdgcn.global.load.async.to.lds", "amdgcn.global.store.async.from.lds")
@@ -156,7 +160,13 @@ def _asynchronous(sel: Selector, value: Value) -> None:
 def _scalar_buffer_load(sel: Selector, value: Value) -> Pieces:
     resource, offset, _ = value.args
     bits = value.attrs["types"][0].bits
-    if offset.divergent or resource.divergent:
-        raise UnsupportedError(f"llvm.{value.name} needs a uniform resource and offset", value.origin)
-    name = f"s_buffer_load_{'u' if bits < 32 else 'b'}{bits}"
-    return sel.compute(name, resource, sel.into(SGPR, sel.of(offset)), flags=sel.early_if("xnack"))
+    name, flags = f"s_buffer_load_{'u' if bits < 32 else 'b'}{bits}", sel.early_if("xnack")
+    if name in sel.isa and not offset.divergent:
+        return sel.compute(name, resource, sel.into(SGPR, sel.of(offset)), flags=flags)
+    result: Pieces = ()
+    for start in range(0, bits, _WIDEST_LOAD):
+        part = min(bits - start, _WIDEST_LOAD)
+        address, mods = _address(sel, [resource, offset, const(I32, 0)], start // 8)
+        op = sel.opcode(f"buffer_load_{'u' if part < 32 else 'b'}{part}")
+        result += sel.emit(op, address, {key: each for key, each in mods.items() if each}, flags).writes
+    return result

@@ -12,6 +12,7 @@ from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, sel
 _WORKGROUP_BARRIER = 0xFFFF  # -1, as a 16-bit field
 _TRAP, _DEBUG_TRAP = 2, 3
 _HALT = 5
+_MODE, _FLOAT_MODE_BITS = 1, 0x7F3FF  # rounding, denormals, clamping, IEEE and the enabled exceptions
 _WAVE_ID_FIELD = 25 | 5 << 16  # of ttmp8
 
 
@@ -63,7 +64,13 @@ def _sched_barrier(sel: Selector, value: Value) -> None:
     sel.raw(MARKER, [], [], flags=EFFECT | PINNED)
 
 
-@selects("amdgcn.sched.group.barrier", "amdgcn.iglp.opt", "amdgcn.unreachable", "amdgcn.s.prefetch.data")
+@selects("amdgcn.sched.group.barrier", "amdgcn.iglp.opt", "amdgcn.unreachable")
+@selects(
+    "amdgcn.s.prefetch.data",
+    "amdgcn.s.buffer.prefetch.data",
+    "amdgcn.flat.prefetch",
+    "amdgcn.global.prefetch",
+)
 def _hint(sel: Selector, value: Value) -> None:
     return None
 
@@ -113,6 +120,12 @@ def _message_with_reply(sel: Selector, value: Value) -> Pieces:
 @selects("amdgcn.s.getreg")
 def _get_register(sel: Selector, value: Value) -> Pieces:
     return sel.compute("s_getreg_b32", value.args[0].imm & 0xFFFF, flags=EFFECT)
+
+
+@selects("get.fpmode")
+def _float_mode(sel: Selector, value: Value) -> Pieces:
+    mode = sel.compute("s_getreg_b32", hwreg(_MODE, 0, _FLOAT_MODE_BITS.bit_length()), flags=EFFECT)
+    return (*sel.compute("s_and_b32", mode, _FLOAT_MODE_BITS), 0)[: sel.size(value.type)]
 
 
 @selects("amdgcn.s.setreg")

@@ -7,31 +7,21 @@ from llvm2amd.ir.machine import SGPR, VGPR, WHOLE_WAVE, Tuple
 from llvm2amd.ir.types import I1
 from llvm2amd.isa.instruction import Modifiers, Opcode
 from llvm2amd.isa.registers import M0
+from llvm2amd.isa.syntax import DPP_CONTROLS, QUAD_PERMUTES
 from llvm2amd.passes.machine.banks import COMPARES
 from llvm2amd.passes.machine.select.booleans import active_lanes
-from llvm2amd.passes.machine.select.intrinsics import set_m0
+from llvm2amd.passes.machine.select.intrinsics import opcode_name, set_m0
 from llvm2amd.passes.machine.select.memory import is_vector
-from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector, selects
+from llvm2amd.passes.machine.select.selector import ONES, Input, Pieces, Selector, selects
 
 # LLVM's numbers for the predicates.
-_FLOAT_PREDICATES = [
-    "false",
-    "oeq",
-    "ogt",
-    "oge",
-    "olt",
-    "ole",
-    "one",
-    "ord",
-    "uno",
-    "ueq",
-    "ugt",
-    "uge",
-    "ult",
-    "ule",
-    "une",
-]
+_FLOAT_PREDICATES = {
+    **dict(enumerate(["oeq", "ogt", "oge", "olt", "ole", "one", "ord"], 1)),
+    **dict(enumerate(["uno", "ueq", "ugt", "uge", "ult", "ule", "une"], 8)),
+}
+_ALWAYS = 15
 _INT_PREDICATES = dict(enumerate(["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"], 32))
+_EXEC_DWORDS = {"exec": (0, 1), "exec_lo": (0,), "exec_hi": (1,)}
 
 
 def _dwords(sel: Selector, value: Value) -> Pieces:
@@ -89,6 +79,18 @@ def _ballot(sel: Selector, value: Value) -> Pieces:
     return _as_integer(sel, value, active_lanes(sel, sel.of(value.args[0])))
 
 
+@selects("read_register")
+def _read_register(sel: Selector, value: Value) -> Pieces:
+    (name,) = value.attrs["metadata"]
+    dwords = _EXEC_DWORDS.get(name, ())
+    if len(dwords) != sel.size(value.type) or not dwords:
+        raise UnsupportedError(
+            f"llvm.read_register of {name!r} as {value.type} is not supported", value.origin
+        )
+    mask = (*active_lanes(sel, (ONES,) * sel.mask_size), 0)
+    return tuple(mask[at] for at in dwords)
+
+
 @selects("amdgcn.inverse.ballot")
 def _inverse_ballot(sel: Selector, value: Value) -> Pieces:
     return sel.into(SGPR, (*sel.of(value.args[0]), 0)[: sel.mask_size])
@@ -100,11 +102,14 @@ def _wave_compare(sel: Selector, value: Value) -> Pieces:
     type = value.attrs["types"][1]
     operands: list[Input] = [_dwords(sel, a), _dwords(sel, b)]
     if type.kind == "float":
-        predicate, suffix = dict(enumerate(_FLOAT_PREDICATES)).get(code.imm), f"f{type.bits}"
+        predicate, suffix = _FLOAT_PREDICATES.get(code.imm), f"f{type.bits}"
     else:
         predicate, suffix = _INT_PREDICATES.get(code.imm), f"i{max(type.bits, 32)}"
         extend = "v_bfe_i32" if predicate and predicate[0] == "s" else "v_bfe_u32"
         operands = [sel.compute(extend, each, 0, type.bits) if type.bits < 32 else each for each in operands]
+    if predicate is None:  # never, always, or a number for which LLVM leaves the result undefined
+        always = type.kind == "float" and code.imm == _ALWAYS
+        return _as_integer(sel, value, active_lanes(sel, (ONES * always,) * sel.mask_size))
     rule = COMPARES.get(f"{predicate}.{suffix}")
     if rule is None or type.text == "bfloat":
         raise UnsupportedError(f"llvm.{value.name} has no predicate {code.imm} on {type}", value.origin)
@@ -117,6 +122,23 @@ def _permute(sel: Selector, value: Value) -> Pieces:
     name = value.name.removeprefix("amdgcn.").removesuffix(".b32").replace(".", "_")
     source = _all_lanes(sel, sel.of(data)) if name.endswith("fi") else sel.of(data)
     return sel.compute(f"{name}_b32", address, source)
+
+
+@selects("amdgcn.wave.shuffle")
+def _shuffle(sel: Selector, value: Value) -> Pieces:
+    if sel.target.wave_size == 64 and sel.target.has("wave32"):
+        raise UnsupportedError(
+            f"ds_bpermute_b32 reaches only half of a wave64 on {sel.target.name}", value.origin
+        )
+    address = sel.compute("v_lshlrev_b32", 2, value.args[1])
+    moved = [sel.compute("ds_bpermute_b32", address, (piece,))[0] for piece in _dwords(sel, value.args[0])]
+    return _result(sel, value, tuple(moved))
+
+
+@selects(*(f"amdgcn.permlane.{kind}" for kind in ("bcast", "up", "down", "xor", "idx.gen")))
+def _permlane_in_groups(sel: Selector, value: Value) -> Pieces:
+    source, *controls = value.args
+    return sel.compute(f"v_{opcode_name(value)}_b32", _all_lanes(sel, sel.of(source)), *controls)
 
 
 @selects("amdgcn.ds.swizzle")
@@ -150,6 +172,8 @@ def _dpp(sel: Selector, value: Value) -> Pieces:
         "bank_mask": banks.imm & 15,
         "bound_ctrl": bound.imm,
     }
+    if control.imm not in QUAD_PERMUTES and control.imm not in DPP_CONTROLS[sel.target.generation]:
+        raise UnsupportedError(f"{sel.target.name} has no DPP control {control.imm:#x}", value.origin)
     every_lane_written = rows.imm & banks.imm & 15 == 15 and bound.imm
     return _move_across(
         sel, value, _dpp_form(sel, "dpp"), None if every_lane_written else data[0], data[-1], mods

@@ -66,7 +66,8 @@ def format_summary(rows):
     limited = [row for row in rows if row.llvm.occupancy < row.max_waves]
     higher = sum(row.ours.occupancy > row.llvm.occupancy for row in limited)
     lines.append(
-        f"occupancy: at least equal on {len(rows) - len(lower)} of {len(rows)}; lower on {', '.join(lower) or 'none'}"
+        f"occupancy: at least equal on {len(rows) - len(lower)} of {len(rows)}; "
+        f"lower on {', '.join(lower) or 'none'}"
     )
     lines.append(f"occupancy: higher on {higher} of the {len(limited)} that LLVM leaves below the maximum")
     for row in rows:
@@ -78,11 +79,8 @@ def format_summary(rows):
 def plot(rows_by_target, path):
     from matplotlib.figure import Figure
 
-    titles = [
-        t
-        for t in ("instructions", "model cycles", "time vs llvmlite")
-        if t in _ratios(sum(rows_by_target.values(), []))
-    ]
+    measured = _ratios([row for rows in rows_by_target.values() for row in rows])
+    titles = [title for title in ("instructions", "model cycles", "time vs llvmlite") if title in measured]
     figure = Figure(figsize=(3.6 * len(titles), 3.2), layout="constrained")
     for axes, title in zip(
         figure.subplots(1, len(titles), sharey=True, squeeze=False)[0], titles, strict=True

@@ -74,10 +74,9 @@ def main():
     for shape, size in SHAPES.items():
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             small, large = (pool.submit(_measure, shape, each).result() for each in (size, size * 10))
-        print(
-            f"{shape.__name__:13} {size:6}: {small[0]:5.2f} s {small[1]:4.0f} MB   {size * 10:7}: {large[0]:5.1f} s "
-            f"{large[1]:4.0f} MB   growth {large[0] / small[0]:.1f}x time, {large[1] / max(small[1], 1):.1f}x memory"
-        )
+        for count, (seconds, megabytes) in ((size, small), (size * 10, large)):
+            print(f"{count:7} {shape.__name__:13}{seconds:7.2f} s{megabytes:6.0f} MB")
+        print(f"        growth: {large[0] / small[0]:.1f}x time, {large[1] / max(small[1], 1):.1f}x memory")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from llvm2amd.isa.registers import Reg
@@ -59,13 +60,15 @@ class Opcode:
         return self.name
 
 
-class Label(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Label:
     """A branch target in the same function."""
 
     name: str
 
 
-class SymbolRef(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class SymbolRef:
     """A 32-bit literal that the code object writer fills in."""
 
     name: str

@@ -4,7 +4,7 @@ Needs machine IR. An accumulator is a chain of matrix results, the C operands th
 the phi variables in between. Chains that the vector unit touches least go first, until the rest fits.
 Every other instruction reaches a moved register through a copy:
 
-    %d = v_mfma %a, %b, %c;  v_mul_f32 %d, ...    becomes    a:%d = v_mfma ...;  %t = copy %d;  v_mul_f32 %t, ...
+    %v1 = v_mfma ...;  v_mul_f32 %v1, ...    becomes    %a1 = v_mfma ...;  %v2 = copy %a1;  v_mul_f32 %v2, ...
 """
 
 from __future__ import annotations
@@ -109,7 +109,8 @@ def _legalize(inst: MachineInst, context: Context) -> list[MachineInst]:
             srcs[position] = regs if is_inline(context.isa, "b32", regs) else (into(VGPR, regs),)
         elif type(regs) is tuple and inst.op.matrix and regs is _addend(inst):
             srcs[position] = tuple(into(inst.writes[0].bank, v) for v in regs)
-        elif type(regs) is tuple and any(v.bank == AGPR for v in regs):
-            if not _takes_agprs(inst, position) or any(v.bank != AGPR for v in regs):
+        elif type(regs) is tuple:
+            moved = sum(v.bank == AGPR for v in regs)
+            if moved and (moved < len(regs) or not _takes_agprs(inst, position)):
                 srcs[position] = tuple(into(VGPR, v) for v in regs)
     return [*before, inst.with_operands(inst.defs, srcs)] if before else [inst]

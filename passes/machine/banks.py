@@ -134,7 +134,7 @@ def select_banks(function: Function, context: Context) -> None:
     scalar = scalar_operations(context.target)
     for param in function.params:
         param.vector = param.divergent
-    read_back = set()
+    read_back: set[Value] = set()
     for value in function.values():
         value.vector = False
         if not value.divergent and value.op in scalar:

@@ -120,7 +120,7 @@ def scratch_form(target: Target) -> ScratchForm:
 def scratch_operands(
     target: Target, data: list[Operand], lane: Operand | None, wave: Operand | Reg | None, offset: int
 ) -> tuple[list[Operand | Reg | int | None], Modifiers]:
-    """Sources and modifiers to reach `lane` (a VGPR) + `wave` (an SGPR, like the stack pointer) + `offset`."""
+    """Sources and modifiers to reach `lane` (a VGPR) + `wave` (an SGPR) + `offset`."""
     if target.has("architected_flat_scratch"):
         return [lane, *data, wave], {"offset": offset}
     nothing = NULL if target.has("restricted_soffset") else 0

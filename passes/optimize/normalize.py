@@ -144,8 +144,9 @@ def _simplify_loops(function: Function) -> None:
     cfg.sort_blocks(function)
     for latch, header in _retreating_edges(function):
         if header.preds[0] is latch:
-            for pair in (header.preds, *(phi.args for phi in header.phis)):
-                pair.reverse()
+            header.preds.reverse()
+            for phi in header.phis:
+                phi.args.reverse()
 
 
 def _find_loops(function: Function) -> tuple[dict[Block, Block], dict[Block, Block]]:

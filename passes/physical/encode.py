@@ -72,7 +72,9 @@ def _encode_body(insts: list[Instruction], isa: Isa) -> tuple[bytearray, list[tu
             if program_counter is None:
                 raise EncodingError(f"the address of {symbol.name} does not follow an s_getpc_b64")
             literal = len(body) - WORD
-            inst.srcs[-1] = symbol = symbol._replace(addend=symbol.addend + literal - program_counter)
+            inst.srcs[-1] = symbol = SymbolRef(
+                symbol.name, symbol.kind, symbol.addend + literal - program_counter
+            )
             fixups.append((literal, symbol))
     return body, fixups
 

@@ -14,6 +14,7 @@ from llvm2amd.passes.machine.allocate.ranges import intersection, occupy, overla
 from tests.machine.stage import load, load_into, run, store
 
 START = "%v0 = copy 0x0\n"
+TIED = {"ties": ((0, 2),)}
 
 
 def allocated(text, *before, target="gfx950", **options):
@@ -88,7 +89,7 @@ def accumulators(count):
         [[f"%v{base + 16 * n + at}" for at in range(16)] for n in range(count)] for base in (1000, 2000)
     ]
     body = [
-        f"{' '.join(new)} = v_mfma_f32_32x32x2_f32 %v0, %v0, {' '.join(old)} ; ; early ; {{'ties': ((0, 2),)}}"
+        f"{' '.join(new)} = v_mfma_f32_32x32x2_f32 %v0, %v0, {' '.join(old)} ; ; early ; {TIED}"
         for old, new in zip(*tuples, strict=True)
     ]
     return loop(body, list(zip(*map(itertools.chain.from_iterable, tuples), strict=True)))
@@ -158,7 +159,8 @@ def test_a_value_that_a_loop_does_not_use_is_spilled_outside_it():
         ("%s1@4 = copy 0x1\ncall ; ; ; {'clobbers': 16}\ns_cmp_eq_u32 %s1, 0x0", "overwritten"),
         # A scalar does not survive the other arm, as a vector would.
         (
-            "b0 0 -> b1 | b1 b2\n%s1@4 = copy 0x1\nb1 0 -> b2\n%s2@4 = copy 0x2\nb2 0 ->\ns_cmp_eq_u32 %s1, 0x0",
+            "b0 0 -> b1 | b1 b2\n%s1@4 = copy 0x1\n"
+            "b1 0 -> b2\n%s2@4 = copy 0x2\nb2 0 ->\ns_cmp_eq_u32 %s1, 0x0",
             "overwritten",
         ),
         (

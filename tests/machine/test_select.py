@@ -11,8 +11,8 @@ from llvm2amd.target.processors import PROCESSORS
 
 
 def assembly(body, target="gfx950", parameters="", features=""):
-    text = f"""define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in, i32 %n,
-                                            float %f{parameters}) {{
+    text = f"""define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in,
+                                            i32 %n, float %f{parameters}) {{
       %id = call i32 @llvm.amdgcn.workitem.id.x()
       %x = uitofp i32 %id to float
       {body}

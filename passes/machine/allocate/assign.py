@@ -36,16 +36,15 @@ class RegisterFile:
             list, {unit: list(busy) for unit, busy in reserved.items()}
         )
         self.end = 0  # just past the highest allowed register that is in use
-        # Writing a register soon after one of these points costs a wait, so others below `spare_end` go first.
+        # Writing a register soon after one of these points costs a wait, so others up to `spare_end` win.
         self.lingering: set[int] = set()
         self.spare_end = 0
 
     def fits(self, group: Group, first: int) -> bool:
         busy = self.busy
-        for unit, place in enumerate(group.places, first):
-            if overlaps(busy[unit], place):
-                return False
-        return True
+        if len(group.places) == 1:
+            return not overlaps(busy[first], group.places[0])
+        return not any(overlaps(busy[unit], place) for unit, place in enumerate(group.places, first))
 
     def take(self, group: Group, first: int) -> None:
         for unit, place in enumerate(group.places, first):

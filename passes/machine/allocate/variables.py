@@ -12,10 +12,10 @@ Parts = tuple[list[MachineInst], list[MachineInst]]
 
 def _bound_results(function: MachineFunction) -> dict[VReg, set[VReg]]:
     """Results whose place an instruction dictates, each with the operands that must not share its name."""
-    bound = {}
+    bound: dict[VReg, set[VReg]] = {}
     for inst in function.instructions():
         if len(inst.writes) > 1 or inst.ties:
-            bound |= dict.fromkeys(inst.writes, set[VReg]())
+            bound |= {v: set() for v in inst.writes}
         for result, source in inst.ties:
             new, old = inst.defs[result], inst.srcs[source]
             if type(new) is tuple and type(old) is tuple:

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from heapq import heappop, heappush
 
 from llvm2amd.ir.machine import SGPR, VGPR, MachineFunction, MachineInst, VReg
@@ -93,6 +94,10 @@ class _Greedy:
                     self._place(node)
 
 
+def _reorder(strategy: Strategy, insts: list[MachineInst], live_after: set[VReg]) -> list[MachineInst]:
+    return _Greedy(build_graph(insts), live_after).run(strategy)
+
+
 def reduce_pressure(function: MachineFunction, context: Context) -> None:
     limits, peaks = context.analysis(budget, function), context.analysis(pressure, function)
     live = context.analysis(liveness, function)
@@ -106,11 +111,7 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
             if peaks[block.index][VGPR] <= max(goal, floor):
                 break
             block.insts = present
-            block.insts = reorder_regions(
-                block,
-                live_out,
-                lambda insts, after, how=strategy: _Greedy(build_graph(insts), after).run(how),
-            )
+            block.insts = reorder_regions(block, live_out, partial(_reorder, strategy))
             found, known = block_peaks(block, live_out), peaks[block.index]
             if found[VGPR] < known[VGPR] and found[SGPR] <= max(known[SGPR], limits.sgprs - SLACK):
                 best, peaks[block.index] = block.insts, found

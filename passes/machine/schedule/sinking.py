@@ -3,7 +3,7 @@
 Needs machine IR. A load moves down to the one block that reads it, if that block runs with the same
 lanes and nothing in between may write its memory:
 
-    %a = ds_load;  if (...) { global_load };  use %a    becomes    if (...) { global_load };  %a = ds_load;  use %a
+    %a = ds_load;  if (...) { ... };  use %a      becomes      if (...) { ... };  %a = ds_load;  use %a
 """
 
 from __future__ import annotations

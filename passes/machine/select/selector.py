@@ -73,7 +73,7 @@ class BlockCode:
 
 
 # The modifiers that stand in for an operation on a source of each type.
-_SIGN_MODIFIERS = {
+_SIGN_MODIFIERS: dict[str, dict[str, tuple[str, ...]]] = {
     **{type: {f"fneg.{type}": ("neg",), f"fabs.{type}": ("abs",)} for type in ("f16", "f32", "f64")},
     **{f"pk_{type}": {f"fneg.v2{type}": ("neg_lo", "neg_hi")} for type in ("f16", "f32")},
 }

@@ -29,7 +29,7 @@ def multiply_24(value: Value, b: Rewriter) -> Value | None:
 @RULES.on("mul.i32")
 def multiply_by_adding(value: Value, b: Rewriter) -> Value | None:
     x, c = value.args
-    if c.op != "const" or (c.imm - 1).bit_count() != 1 or not _is_slow("v_mul_lo_u32", b):
+    if c.op != "const" or c.imm < 3 or (c.imm - 1).bit_count() != 1 or not _is_slow("v_mul_lo_u32", b):
         return None
     return fused("v_lshl_add_u32", value, [x, i32(c.imm.bit_length() - 1), x], b)
 

@@ -22,15 +22,8 @@ from llvm2amd.passes.manager import Context
 
 _UNIFORM_INTRINSICS = (
     *("amdgcn.readfirstlane", "amdgcn.readlane", "amdgcn.ballot", "amdgcn.icmp", "amdgcn.fcmp"),
-    *(
-        "amdgcn.wave.id",
-        "amdgcn.wave.reduce.",
-        "amdgcn.s.",
-        "amdgcn.cluster.",
-        "readcyclecounter",
-        "readsteadycounter",
-        "stacksave",
-    ),
+    *("amdgcn.wave.id", "amdgcn.wave.reduce.", "amdgcn.s.", "amdgcn.cluster."),
+    *("readcyclecounter", "readsteadycounter", "stacksave"),
 )
 
 
@@ -54,12 +47,19 @@ def _intrinsic_diverges(value: Value) -> bool:
     return not value.name.startswith(_UNIFORM_INTRINSICS)
 
 
+def _assembly_diverges(value: Value) -> bool:
+    """An i1 in SGPRs is a lane mask."""
+    result = value.attrs["types"][0]
+    in_sgprs = all(each.lstrip("{").startswith("s") for each in asm_outputs(value))
+    return not in_sgprs or result is I1 or (result.kind == "struct" and I1 in result.fields)
+
+
 # Operations whose divergence does not simply follow from their operands.
 _SOURCES: dict[str, Callable[[Value], bool]] = {
     "input": lambda value: value.name.startswith("workitem_id"),
     "load": _load_diverges,
     "intrinsic": _intrinsic_diverges,
-    "asm": lambda value: not all(each.lstrip("{").startswith("s") for each in asm_outputs(value)),
+    "asm": _assembly_diverges,
     "stack_alloc": lambda _: False,
     **dict.fromkeys(
         ("atomic", "call", "keep", "v_mbcnt_lo_u32_b32", "v_mbcnt_hi_u32_b32"),

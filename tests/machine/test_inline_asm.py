@@ -72,6 +72,49 @@ def test_lane_masks(target):
 
 
 @each_target
+def test_a_lane_mask_is_divergent(target):
+    body = f"""%less = {asm("v_cmp_lt_u32_e64 $0, $1, $2", "=s,v,v", "i32 %x, i32 %y", "i1")}
+      %r = select i1 %less, i32 %n, i32 9"""
+    check(body, target, np.where(X < Y, N, 9))
+
+
+@each_target
+@pytest.mark.parametrize(
+    ("constraints", "operands"),
+    [("=&v,=v,v,1", "i32 %x, i32 %y"), ("=&v,=&v,v,1", "i32 %x, i32 %y"), ("=&v,=&v,v,1", "i32 %x, i32 %x")],
+)
+def test_early_and_tied_outputs_together(target, constraints, operands):
+    text = "v_mov_b32 $0, 77\\0Av_not_b32 $1, $1\\0Av_and_b32 $0, $0, $2"
+    body = f"""%pair = {asm(text, constraints, operands, "{i32, i32}")}
+      %a = extractvalue {{i32, i32}} %pair, 0
+      %b = extractvalue {{i32, i32}} %pair, 1
+      %r = xor i32 %a, %b"""
+    check(body, target, X & 77 ^ ~(Y if "%y" in operands else X))
+
+
+@each_target
+def test_operands_stay_out_of_clobbered_registers(target):
+    clear = "".join(f"v_mov_b32 v{number}, 0\\0A" for number in range(6))
+    clobbers = ",".join(f"~{{v{number}}}" for number in range(6))
+    text = f"{clear}v_xor_b32 $0, $1, $2\\0A{clear}"
+    check(f"%r = {asm(text, f'=v,v,v,{clobbers}', 'i32 %x, i32 %y')}", target, X ^ Y)
+
+
+@each_target
+def test_a_callee_keeps_what_its_assembly_clobbers(target):
+    clobbers = "~{v40},~{s40},~{s30},~{s31}"
+    text = "v_mov_b32 v40, 0\\0As_mov_b32 s40, 0\\0As_mov_b64 s[30:31], 0"
+    head = f"""define void @f() noinline {{
+      call void asm sideeffect "{text}", "{clobbers}"()
+      ret void
+    }}"""
+    body = """%f = load volatile ptr, ptr addrspace(1) @pointer
+      call void %f()
+      %r = add i32 %x, %n"""
+    check(body, target, X + N, head=f"@pointer = addrspace(1) global ptr @f\n{head}")
+
+
+@each_target
 def test_clobbered_registers_hold_nothing(target):
     registers = [f"v{number}" for number in range(8)] + [f"s{number}" for number in range(12)] + ["vcc_lo"]
     text = "\\0A".join(f"{'v' if re.match(r'v[0-9]', each) else 's'}_mov_b32 {each}, 0" for each in registers)

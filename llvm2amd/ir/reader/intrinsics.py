@@ -32,7 +32,7 @@ _REFUSED = {
 
 # Calls that say something to an optimiser or debugger and do nothing.
 DROPPED = re.compile(
-    r"assume|donothing|prefetch|sideeffect|pseudoprobe|fake\.use|var\.annotation|invariant\.end|lifetime\.\w+|dbg\.\w+"
+    r"assume|donothing|sideeffect|pseudoprobe|fake\.use|var\.annotation|invariant\.end|lifetime\.\w+|dbg\.\w+"
     r"|experimental\.noalias\.scope\.decl|experimental\.convergence\.\w+"
 )
 # Calls that return their first argument.

@@ -63,8 +63,13 @@ def _output(sel: Selector, constraint: str, type: Type) -> Tuple:
     return sel.fresh(_bank(sel, constraint), size)
 
 
-def _operand(sel: Selector, bank: int, arg: Value) -> Tuple:
-    pieces = sel.compute("v_cndmask_b32", 0, 1, arg) if arg.type is I1 and bank != SGPR else sel.of(arg)
+def _operand(sel: Selector, bank: int, arg: Value, early: bool = False) -> Tuple:
+    """An input that is overwritten `early` must not share a register with another of the same value."""
+    pieces: Pieces = (
+        sel.compute("v_cndmask_b32", 0, 1, arg) if arg.type is I1 and bank != SGPR else sel.of(arg)
+    )
+    if early:  # the allocator would see through a copy
+        pieces = tuple(sel.compute("s_mov_b32" if bank == SGPR else "v_mov_b32", (p,))[0] for p in pieces)
     return sel.into(bank, sel.into(VGPR, pieces) if bank == AGPR else pieces)
 
 
@@ -82,17 +87,18 @@ def _inline_assembly(sel: Selector, value: Value) -> Pieces:
     ties, fixed = [], {}
     for position, (constraint, arg, type) in enumerate(zip(wanted, value.args, types, strict=True)):
         bits = constant_of(sel.of(arg))
+        early = constraint.isdecimal() and "&" in outputs[int(constraint)]
         if constraint in _IMMEDIATES or (bits is not None and "i" in constraint and "{" not in constraint):
             if bits is None:
                 raise UnsupportedError(f"the constraint {constraint!r} needs a constant", value.origin)
             srcs.append(signed(bits & (1 << type.bits) - 1, type.bits) if type.bits > 1 else bits & 1)
         elif constraint.isdecimal() and defs[int(constraint)][0].fixed < 0:
             ties.append((int(constraint), position))
-            srcs.append(_operand(sel, defs[int(constraint)][0].bank, arg))
+            srcs.append(_operand(sel, defs[int(constraint)][0].bank, arg, early))
         elif constraint.isdecimal() or constraint.startswith("{"):
             name = outputs[int(constraint)].lstrip("=&") if constraint.isdecimal() else constraint
             place = _fixed_register(sel, name, len(sel.of(arg)))
-            fixed[position] = place, _operand(sel, inputs.fixed(place)[0].bank, arg)
+            fixed[position] = place, _operand(sel, inputs.fixed(place)[0].bank, arg, early)
             srcs.append(None)
         else:
             srcs.append(_operand(sel, _bank(sel, constraint), arg))

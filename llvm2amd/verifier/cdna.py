@@ -13,12 +13,10 @@ from llvm2amd.target.features import CDNA2, CDNA3
 from llvm2amd.target.processors import Target
 from llvm2amd.verifier.operations import SCALARS, Kind, Operation
 from llvm2amd.verifier.rules import (
-    FOREVER,
     OBSERVED,
     Measure,
     Rule,
     forbidden,
-    overwrites_own_source,
     reads_scalar_result,
     reads_vector_result,
     spaced,
@@ -56,7 +54,7 @@ def _every_cdna(table: str, store_data: int) -> Iterator[Rule]:
     )
     yield spaced("valu-sgpr-vmem", sgpr, Kind.VMEM, 5, table, when=_reads_scalar_or_exec)
     yield spaced("salu-m0", Kind.SALU_WRITES_M0, Kind.ANY, 1, table, when=_needs_m0_early)
-    yield spaced("valu-vgpr-dpp", vgpr, Kind.DPP, 2, table, when=reads_vector_result)
+    yield spaced("valu-vgpr-dpp", vgpr, Kind.DPP, 2, table, when=touches_vector_result)
     yield spaced("valu-exec-dpp", Kind.VALU_WRITES_EXEC, Kind.DPP, 5, table)
 
 
@@ -70,6 +68,11 @@ def _since_cdna3(table: str) -> Iterator[Rule]:
         "partial-result", vgpr, Kind.VALU, 1, table, when=touches_vector_result, after=_shifts_result
     )
     yield spaced("packed-result", vgpr, Kind.VALU, 1, OBSERVED, when=touches_vector_result, after=_is_packed)
+    yield spaced(
+        "small-float-parts", vgpr, vgpr, 1, "CDNA3 ISA, Small Float Data Format Conversion",
+        when=lambda first, second: first.writes & second.writes and _is_to_small_float(second),
+        after=_is_to_small_float,
+    )  # fmt: skip
 
 
 def _since_cdna4(table: str) -> Iterator[Rule]:
@@ -78,10 +81,11 @@ def _since_cdna4(table: str) -> Iterator[Rule]:
     yield spaced("valu-vgpr-permlane", vgpr, Kind.PERMLANE, 2, table, when=reads_vector_result)
     yield spaced(
         "small-float-result", vgpr, Kind.VALU, 1, "CDNA4 ISA, Small Float Data Format Conversion",
-        when=touches_vector_result, after=_is_scaled_to_small_float,
+        when=lambda first, second: touches_vector_result(first, second) and not _is_to_small_float(second),
+        after=_is_scaled_to_small_float,
     )  # fmt: skip
     message = "a conversion that takes several passes overwrites its own source"
-    yield forbidden("conversion-overlap", Kind.WIDE_CONVERSION, overwrites_own_source, message, OBSERVED)
+    yield forbidden("conversion-overlap", Kind.WIDE_CONVERSION, _overwrites_own_source, message, OBSERVED)
 
 
 def _replayed_clause(kind: Kind) -> Rule:
@@ -90,9 +94,15 @@ def _replayed_clause(kind: Kind) -> Rule:
     def conflict(first: Operation, second: Operation) -> object:
         return second.op.stores or (first.writes | second.writes) & (first.reads | second.reads)
 
-    others = Measure("instruction of another kind", lambda between: 0 if kind in between.kinds else FOREVER)
+    others = Measure(
+        "instruction of another kind", lambda between: 0 if kind in between.kinds else between.wait_states
+    )
     source = f"CDNA3 ISA, Scalar Memory Addressing; {OBSERVED}"
     return spaced("replay", kind, kind, 1, source, when=conflict, after=lambda at: at.writes, measure=others)
+
+
+def _overwrites_own_source(does: Operation) -> int:
+    return does.writes & does.reads
 
 
 def _same_hardware_register(first: Operation, second: Operation) -> bool:
@@ -142,7 +152,7 @@ def _shifts_result(does: Operation) -> object:
         return mods.get("dst_sel", _WHOLE_DWORD) != _WHOLE_DWORD
     if does.op.format != "vop3":
         return False
-    selects_byte = "_sr_" in does.name and _TO_SMALL_FLOAT.match(does.name)
+    selects_byte = "_sr_" in does.name and _is_to_small_float(does)
     return mods.get("op_sel", 0) & (_RESULT_BYTE if selects_byte else _HIGH_RESULT)
 
 
@@ -151,5 +161,9 @@ def _is_packed(does: Operation) -> object:
     return does.op.format == "vop3p" and does.inst.mods.get("op_sel_hi", 0) & 1
 
 
+def _is_to_small_float(does: Operation) -> object:
+    return _TO_SMALL_FLOAT.match(does.name)
+
+
 def _is_scaled_to_small_float(does: Operation) -> object:
-    return does.name.startswith("v_cvt_scalef32") and _TO_SMALL_FLOAT.match(does.name)
+    return does.name.startswith("v_cvt_scalef32") and _is_to_small_float(does)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import SupportsBytes
+from os import PathLike
+from typing import TYPE_CHECKING
 
 from llvm2amd.codeobject.bundle import code_objects
 from llvm2amd.codeobject.reader import read_code_object
@@ -14,13 +15,16 @@ from llvm2amd.verifier.graph import Graph, graphs
 from llvm2amd.verifier.resources import check_resources
 from llvm2amd.verifier.rules import Rule, applicable, breaches
 
+if TYPE_CHECKING:
+    from llvm2amd.codeobject.result import CodeObject
 
-def verify(code: SupportsBytes | bytes | bytearray | memoryview) -> list[Finding]:
+
+def verify(code: CodeObject | bytes | bytearray | memoryview) -> list[Finding]:
     """What is wrong with a code object, or with those in a bundle: an empty list if nothing is.
 
     Raises `LaunchError` for data that is not a readable code object.
     """
-    if not isinstance(code, SupportsBytes | bytes | bytearray | memoryview):
+    if isinstance(code, str | int | PathLike):  # `bytes` would take some of these, and give nonsense
         raise TypeError(f"code must be a CodeObject or bytes, not {type(code).__name__}")
     found: dict[object, Finding] = {}
     for data in code_objects(bytes(code)):

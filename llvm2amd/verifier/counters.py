@@ -18,6 +18,7 @@ from llvm2amd.verifier.rules import OBSERVED, Breaches, Rule, follow
 
 _Test = Callable[[Operation], object]
 _MEMORY_MODEL = "AMDGPUUsage, Memory Model"
+_BARRIER = "CDNA3 and RDNA3 ISA, S_BARRIER"
 _OWN_COUNTERS = frozenset({Kind.ASYNC, Kind.TENSOR})
 _FINISH_TRANSLATION = frozenset({Kind.BRANCH, Kind.SETREG, Kind.GETREG, Kind.SETS_BANKS, Kind.MESSAGE})
 
@@ -38,6 +39,12 @@ class Counter(NamedTuple):
 
     def unordered(self) -> Counter:
         return self._replace(in_order=lambda does: False)
+
+
+class _Translation(NamedTuple):
+    age: int
+    own_age: int  # on the access's own counter: one that is done has been translated
+    queued: int  # its sources, and those of the accesses after it
 
 
 class Counters:
@@ -95,6 +102,7 @@ class Counters:
         yield Rule(
             "load-to-lds", self.source, Kind.LOAD_TO_LDS, Kind.LDS, lambda at: self._lds_load(at, unfilled)
         )
+        yield Rule("lds-barrier", _BARRIER, Kind.LDS, Kind.BARRIER, self._lds_store)
         yield Rule("write-back", _MEMORY_MODEL, Kind.WRITE_BACK, Kind.VMEM, self._write_back)
         yield Rule("invalidate", _MEMORY_MODEL, Kind.VMEM, Kind.INVALIDATE, self._acquire)
         yield Rule("dealloc-scratch", OBSERVED, Kind.VMEM, Kind.DEALLOCATE, self._scratch_store)
@@ -122,6 +130,21 @@ class Counters:
         if Kind.VMEM in first.kinds:
             return self.target.generation < 12
         return Kind.LDS in first.kinds
+
+    def _lds_store(self, step: Step) -> Breaches:
+        """A barrier does not wait for memory, so other waves may read LDS before a store has reached it."""
+        message = f"LDS is read after a barrier, reached before {self.lds.spelling} showed the store done"
+
+        def advance(does: Operation, state: tuple[int, bool]) -> tuple[int, bool] | str | None:
+            age, arrived = state
+            if not arrived:
+                after = self.lds.age_after(does, age)
+                return None if after is None else (after, Kind.BARRIER in does.kinds)
+            if _reads_lds(does):
+                return message
+            return None if Kind.BARRIER in does.kinds else (0, True)
+
+        return follow(step, (0, False), advance) if step.does.op.stores else ()
 
     def _write_back(self, step: Step) -> Breaches:
         counter = self.stores
@@ -181,15 +204,22 @@ class Counters:
         own = self.of(first)[0]
         translations = self.translations if vector else self.translations.unordered()
 
-        def advance(does: Operation, ages: tuple[int, int]) -> tuple[int, int] | str | None:
+        def advance(does: Operation, state: _Translation) -> _Translation | str | None:
             if _finishes_translation(does) or (Kind.SMEM if vector else Kind.VMEM) in does.kinds:
                 return None
-            if does.writes & sources and Kind.VMEM not in does.kinds:
-                return f"a source is overwritten before xcnt is known to be {ages[0]} or less"
-            age, own_age = translations.age_after(does, ages[0]), own.age_after(does, ages[1])
-            return None if age is None or own_age is None else (age, own_age)
+            queued = state.queued
+            if vector and does.name.startswith(("global_atomic", "flat_atomic")):  # it must not run twice
+                return f"an atomic is issued before xcnt is known to be {state.age} or less"
+            if Kind.VMEM in does.kinds:
+                if does.writes & queued:  # as llc has it, the load is held back until those are translated
+                    return None
+                queued |= does.reads
+            elif does.writes & sources:
+                return f"a source is overwritten before xcnt is known to be {state.age} or less"
+            age, own_age = translations.age_after(does, state.age), own.age_after(does, state.own_age)
+            return None if age is None or own_age is None else _Translation(age, own_age, queued)
 
-        return follow(step, (0, 0), advance)
+        return follow(step, _Translation(0, 0, sources), advance)
 
 
 def _until_done(access: Step, counter: Counter, problem: Callable[[Operation], str | None]) -> Breaches:

@@ -5,7 +5,7 @@ The manuals' tables are under "Dependency Resolution". Some of their cells are c
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -113,27 +113,25 @@ def _before_overwriting_c(family: str, first: Operation, second: Operation) -> i
     return _timing(family, first).overwrite_c
 
 
-_AFTER_MFMA: dict[str, Callable[[str, Operation, Operation], int]] = {
-    "mfma-accumulator": _before_c,
-    "mfma-factor": _before_factor,
-    "mfma-result": _before_use,
-    "mfma-overwrite-c": _before_overwriting_c,
-}
+_AFTER_MFMA = (
+    ("mfma-accumulator", Kind.MATRIX, _before_c),
+    ("mfma-factor", Kind.MATRIX, _before_factor),
+    ("mfma-result", Kind.ANY, _before_use),
+    ("mfma-overwrite-c", Kind.ANY, _before_overwriting_c),
+)
 
 
 def rules(target: Target) -> Iterator[Rule]:
     table = f"{target.family} ISA, Dependency Resolution"
     matrix, vgpr = Kind.MATRIX, Kind.VALU_WRITES_VGPR
-    for name, distance in _AFTER_MFMA.items():
-        yield spaced(name, matrix, Kind.ANY, partial(distance, target.family), table, reach=_LONGEST)
+    for name, second, distance in _AFTER_MFMA:
+        yield spaced(name, matrix, second, partial(distance, target.family), table, reach=_LONGEST)
     yield spaced("valu-mfma", vgpr, matrix, 2, table, when=reads_vector_result, after=_is_not_matrix)
     yield spaced("valu-exec-mfma", Kind.VALU_WRITES_EXEC, matrix, 4, table)
     yield spaced("dot-result", Kind.DOT, Kind.ANY, 3, table, when=_is_not_forwarded)
     yield spaced("f64-mfma-fma", matrix, Kind.VALU, 2, OBSERVED, when=_is_f64_fma, after=_is_f64_mfma)
     message = "the result overlaps A or B, or part of C"
-    yield forbidden(
-        "mfma-overlap", matrix, _overlaps_sources, message, f"{target.family} ISA, Matrix Arithmetic"
-    )
+    yield forbidden("mfma-overlap", matrix, _overlaps_sources, message, OBSERVED)
     if target.family == CDNA2:
         yield Rule("f64-mfma-memory", OBSERVED, vgpr, matrix, _forwarding_past_f64_mfma)
 
@@ -161,7 +159,8 @@ def _overlaps_sources(does: Operation) -> object:
     if does.writes.bit_count() <= _SHORT_RESULT or does.op.tied:
         return False
     c = _accumulator(does)
-    return does.writes & (_factors(does) | (0 if c == does.writes else c))
+    factors = 0 if "_scale_" in does.name else _factors(does)  # llc lets those of a scaled one overlap
+    return does.writes & (factors | (0 if c == does.writes else c))
 
 
 def _forwarding_past_f64_mfma(start: Step) -> Breaches:

@@ -61,6 +61,7 @@ class Kind(StrEnum):
     SETS_STATE = auto()
     SETS_BANKS = auto()
     MESSAGE = auto()
+    BARRIER = auto()  # the wave arrives
     DEALLOCATE = auto()
     LOAD_TO_LDS = auto()
     ASYNC = auto()
@@ -92,6 +93,7 @@ _BY_NAME = {
     Kind.GETREG: r"s_getreg",
     Kind.SETS_STATE: r"s_set(halt|prio)",
     Kind.SETS_BANKS: r"s_set_vgpr_msb",
+    Kind.BARRIER: r"s_barrier(_signal|$)",
     Kind.MESSAGE: r"s_sendmsg",
     Kind.LOAD_TO_LDS: r".*_load_(lds_|(async_)?to_lds)",
     Kind.ASYNC: r".*_async_(to|from)_lds",

@@ -12,7 +12,6 @@ from llvm2amd.target.processors import Target
 from llvm2amd.verifier.graph import MODE_REGISTER, Step
 from llvm2amd.verifier.operations import SCALARS, SGPRS, VECTORS, Kind, Operation
 from llvm2amd.verifier.rules import (
-    FOREVER,
     OBSERVED,
     VECTOR_SLOTS,
     Breaches,
@@ -20,13 +19,13 @@ from llvm2amd.verifier.rules import (
     Rule,
     follow,
     forbidden,
-    overwrites_own_source,
     spaced,
 )
 
 _TRANS_REACH_VALU, _TRANS_REACH_TRANS = 5, 1  # a result is safe once more than this many have followed
 _FORWARD_BEFORE, _FORWARD_AFTER = 2, 4
 _SCRATCH_BASE_REACH = 10
+_DENORM_DISTANCE = 3
 # Writing the first of each pair disturbs a read of the second, src_flat_scratch_base_lo or _hi.
 _SCRATCH_BASE_ALIASES = ((sgpr(102), reg(230)), (sgpr(103), reg(231)))
 _STATE = ("STATUS", "STATE_PRIV")
@@ -35,7 +34,7 @@ _NEEDS_IDLE = (*_STATE, "EXCP_FLAG_PRIV", "EXCP_FLAG_USER")
 # The manuals allow v_nop here; llc does not, as it may be dropped before it reaches the VALU.
 _REAL_VALU = Measure("VALU instruction", lambda does: Kind.VALU in does.kinds and does.name != "v_nop")
 _UNTIL_VALU_OR_WAIT = Measure(
-    "wait state", lambda does: FOREVER if Kind.VALU in does.kinds or does.waits else does.wait_states
+    "wait state", lambda does: _DENORM_DISTANCE if Kind.VALU in does.kinds or does.waits else does.wait_states
 )
 
 
@@ -45,12 +44,17 @@ def rules(target: Target) -> Iterator[Rule]:
     yield spaced("cmpx-permlane", Kind.VALU_WRITES_EXEC, Kind.PERMLANE, 1, source, measure=_REAL_VALU)
     if family == RDNA2:
         yield spaced(
-            "atomic-denorm", Kind.FLOAT_ATOMIC, Kind.DENORM_MODE, 3, OBSERVED, measure=_UNTIL_VALU_OR_WAIT
+            "atomic-denorm",
+            Kind.FLOAT_ATOMIC,
+            Kind.DENORM_MODE,
+            _DENORM_DISTANCE,
+            OBSERVED,
+            measure=_UNTIL_VALU_OR_WAIT,
         )
     if family == RDNA3:
         yield Rule("trans-use", OBSERVED, Kind.TRANS, Kind.VALU, _trans_result)
         message = "the result of a 64-bit multiply-add overlaps a source"
-        yield forbidden("mad-overlap", Kind.WIDE_MAD, overwrites_own_source, message, OBSERVED)
+        yield forbidden("mad-overlap", Kind.WIDE_MAD, _mad_overlaps, message, OBSERVED)
     if family in (RDNA3, RDNA3_5) and target.wave_size == 64:
         yield Rule("partial-forwarding", OBSERVED, Kind.VALU_WRITES_VGPR, Kind.SALU_WRITES_EXEC, _forwarding)
     if family in (RDNA3, RDNA3_5, RDNA4):
@@ -114,31 +118,40 @@ def _trans_result(start: Step) -> Breaches:
 
 
 class _Forwarding(NamedTuple):
-    old: int  # what is left of the first result
     valu: int = 0  # instructions since the first
+    written: int = 0  # by those
     exec_changed: bool = False
-    new: int = 0  # written soon after EXEC changed
-    since_new: int = 0
+    new: tuple[tuple[int, int], ...] = ()  # results from after that change, each with `valu` as it was then
 
 
 def _forwarding(start: Step) -> Breaches:
-    """In wave64, one instruction cannot take two results still in flight from either side of a new EXEC."""
+    """In wave64, two operands cannot be results still in flight from either side of a change of EXEC."""
+    old = start.does.writes & VECTORS
 
     def advance(does: Operation, state: _Forwarding) -> _Forwarding | str | None:
         if _ends_forwarding(does):
             return None
         if Kind.VALU not in does.kinds:
             return state._replace(exec_changed=True) if Kind.SALU_WRITES_EXEC in does.kinds else state
-        if does.reads & state.old and does.reads & state.new:
+        if any(does.reads & mask for mask, _ in state.new) and any(
+            each & does.reads & old and not each & state.written for each in does.operands.values()
+        ):
             return "results from before and after a change of EXEC are read before va_vdst is known to be 0"
-        written = does.writes & VECTORS
-        after = state._replace(old=state.old & ~written, valu=state.valu + 1, since_new=state.since_new + 1)
-        if state.exec_changed and written and state.valu <= _FORWARD_BEFORE:
-            after = after._replace(new=state.new | written, since_new=0)
-        alive = after.since_new <= _FORWARD_AFTER if after.new else after.valu <= _FORWARD_BEFORE
-        return after if after.old and alive else None
+        written, valu = does.writes & VECTORS, state.valu
+        new = [(mask & ~written, at) for mask, at in state.new if valu - at <= _FORWARD_AFTER]
+        if state.exec_changed and valu <= _FORWARD_BEFORE:
+            new.append((written, valu))
+        if not new and valu >= _FORWARD_BEFORE:
+            return None
+        return _Forwarding(valu + 1, state.written | written, state.exec_changed, tuple(new))
 
-    return follow(start, _Forwarding(start.does.writes & VECTORS), advance)
+    return follow(start, _Forwarding(), advance)
+
+
+def _mad_overlaps(does: Operation) -> int:
+    """The addend's high half is left out: llc lets it overlap where only the low result is used."""
+    addend = does.operand("src2")
+    return does.writes & (does.operand("src0") | does.operand("src1") | addend & -addend) & VECTORS
 
 
 def _disturbs_trans(first: Operation, second: Operation) -> object:

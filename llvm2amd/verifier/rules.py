@@ -14,7 +14,6 @@ _State = TypeVar("_State", bound=Hashable)
 Breaches = Iterable[tuple[tuple[Step, ...], str]]  # the instructions, and what is wrong
 Relation = Callable[[Operation, Operation], object]
 OBSERVED = "llc-22"  # the source of a rule that no manual gives, and LLVM keeps
-FOREVER = 1000  # as a distance: more than any rule needs
 
 
 class Rule(NamedTuple):
@@ -126,7 +125,3 @@ def reads_vector_result(first: Operation, second: Operation) -> int:
 
 def touches_vector_result(first: Operation, second: Operation) -> int:
     return first.writes & (second.reads | second.writes) & VECTORS
-
-
-def overwrites_own_source(does: Operation) -> int:
-    return does.writes & does.reads & VECTORS

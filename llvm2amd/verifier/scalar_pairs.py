@@ -1,7 +1,7 @@
 """Hazards of three instructions: the VALU reads an SGPR, the SGPR is written, and it is read again.
 
 On gfx12 any read by the VALU exposes the register's pair for good. On gfx11, in wave64, a read as a lane mask
-exposes it until its next write.
+exposes it until its next write, call or return.
 """
 
 from __future__ import annotations
@@ -48,6 +48,8 @@ def _expose_pairs(does: Operation, exposed: int) -> int:
 
 
 def _expose_masks(does: Operation, exposed: int) -> int:
+    if does.name in ("s_swappc_b64", "s_setpc_b64"):
+        return 0
     return (exposed | does.operand("mask") & SGPRS) & ~does.writes
 
 

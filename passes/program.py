@@ -21,12 +21,12 @@ from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.registers import sgpr
 from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.analysis.callgraph import reachable
+from llvm2amd.passes.lower.formats import FLUSHING_MODES
 from llvm2amd.passes.machine.resources import kernel_inputs, stack_use
 from llvm2amd.passes.manager import Context
 from llvm2amd.target import abi
 
 _PRELOAD_HEADER_BYTES = 256
-_FLUSHING = ("preserve-sign", "positive-zero")
 
 
 def build_program(context: Context) -> Program:
@@ -81,8 +81,8 @@ def _preload_header(spec: KernelSpec, context: Context) -> list[Instruction]:
 
 def _denormal_mode(attribute: str) -> int:
     results, _, inputs = attribute.partition(",")
-    keeps_inputs = (inputs or results) not in _FLUSHING
-    return KEEP_DENORMAL_INPUTS * keeps_inputs | KEEP_DENORMAL_RESULTS * (results not in _FLUSHING)
+    keeps_inputs = (inputs or results) not in FLUSHING_MODES
+    return KEEP_DENORMAL_INPUTS * keeps_inputs | KEEP_DENORMAL_RESULTS * (results not in FLUSHING_MODES)
 
 
 def _numbers(text: str) -> list[int]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.random_programs.memory import Memory
+from tests.random_programs.memory import PRIVATE, Memory
 from tests.random_programs.program import AREA, PARAMETERS, Function, Program, Statement
 from tests.random_programs.values import I1, I32, OTHER_TYPES, Values, Variable
 
@@ -13,6 +13,7 @@ _SOMETIMES = {
     **{"load": 3, "store": 3, "own_atomic": 0.5, "shared_atomic": 0.5, "across_lanes": 0.7, "swap": 1.5},
     **{"branch": 4, "loop": 3, "graph": 2, "switch": 0.7, "guarded": 0.7, "jump": 6, "leave": 1},
 }
+_MOSTLY_CONTROL = {"assign": 2, "mark": 2, "branch": 1, "loop": 4, "graph": 2, "jump": 12, "leave": 0.5}
 _NESTING = ("branch", "loop", "graph", "switch", "guarded")
 
 
@@ -22,6 +23,7 @@ class Callee(NamedTuple):
     names: list
     params: list  # of (type, is it passed in SGPRs)
     results: list
+    lent: str  # the type and attributes of %lent, which points to an array of the caller's
 
     @property
     def result(self):
@@ -193,9 +195,11 @@ class _Writer:
             self.add(f"br label %{header}")
         values.readable.append(counter)
         self.memory.counters.append(counter)
+        values.clocks.append(counter)
         exits = () if together else ((latch, None), (done, None), (done, None))
         self.add(f"{header}:", self.nested(scope, *exits, together=together, most=4))
         self.memory.counters.pop()
+        values.clocks.pop()
         self.add(f"br label %{latch}", f"{latch}:")
         count = values.read(counter)
         values.write(counter, values.emit(f"add i32 {count}, 1"))
@@ -209,6 +213,7 @@ class _Writer:
         """Blocks with any edges between them."""
         labels, fuel = self.labels(self.rng.randint(3, 6)), self.slot(I32, True)
         self.values.write(fuel, self.rng.randint(2, 4))
+        self.values.clocks.append(fuel)
         for position, label in enumerate(labels):
             targets = [(each, fuel if at < position else None) for at, each in enumerate(labels)]
             inner = Scope(targets=(*targets, *targets, *scope.targets))
@@ -217,17 +222,21 @@ class _Writer:
             if label is not labels[-1] and self.chance(0.8):
                 targets[position] = (label, fuel)
                 self.add(self.nested(scope, *targets, most=2))
+        self.values.clocks.pop()
 
     def jump(self, scope):
-        values, (stay,) = self.values, self.labels(1)
+        values, (go, stay) = self.values, self.labels(2)
         label, fuel = self.rng.choice(scope.targets)
         condition = values.condition(self.uniform())
         if fuel:
             rest = values.emit(f"sub i32 {values.read(fuel)}, 1")
             values.write(fuel, rest)
             condition = values.emit(f"and i1 {condition}, {values.emit(f'icmp sge i32 {rest}, 0')}")
-        arms = [label, stay] if fuel or self.chance(0.5) else [stay, label]
-        self.add(f"br i1 {condition}, label %{arms[0]}, label %{arms[1]}", f"{stay}:")
+        arms = [go, stay] if fuel or self.chance(0.7) else [stay, go]
+        self.add(f"br i1 {condition}, label %{arms[0]}, label %{arms[1]}", f"{go}:")
+        if self.chance(0.5):
+            self.add([self.statement(self.rng.choice((self.mark, self.assign)), scope)])
+        self.add(f"br label %{label}", f"{stay}:")
         ahead = [label for label, fuel in scope.targets if not fuel]
         if ahead and self.chance(0.15):
             self.add(f"br label %{self.rng.choice(ahead)}", f"{self.labels(1)[0]}:")
@@ -269,14 +278,8 @@ class _Writer:
             target = values.emit(
                 f"select i1 {values.condition(self.uniform())}, ptr {target}, ptr @{callee.names[1]}"
             )
-        lent = (
-            "%array"
-            if "%array" in self.memory.areas
-            else "%lent"
-            if "%lent" in self.memory.areas
-            else "poison"
-        )
-        args = [PARAMETERS, f"i32 {depth}", f"ptr addrspace(5) {lent}"]
+        lent = "%array" if "%array" in self.memory.areas else "poison"
+        args = [PARAMETERS, f"i32 {depth}", f"{callee.lent} {lent}"]
         for type, inreg in callee.params:
             args.append("i32 inreg %b" if inreg else f"{type} {values.operand(type, False)}")
         results = values.emit(f"call {callee.result} {target}({', '.join(args)})")
@@ -305,16 +308,17 @@ class _Writer:
         self.memory.report(self.values.read(variable), variable.type, AREA + 16 + 32 * (position % 60))
 
 
-def _signature(rng, types, number):
+def _signature(rng, types, number, has_arrays):
     count = rng.choice((0, 1, 2, 3, 6, 26))
     params = [(I32, True) if rng.random() < 0.15 else (rng.choice(types), False) for _ in range(count)]
     names = [f"f{number}", f"g{number}"][: rng.choice((1, 1, 2))]
-    return Callee(names, params, [I32, *rng.choices(types, k=rng.choice((0, 1, 1, 3)))])
+    lent = PRIVATE + f" byval([{AREA} x i8]) align 8" * (has_arrays and rng.random() < 0.3)
+    return Callee(names, params, [I32, *rng.choices(types, k=rng.choice((0, 1, 1, 3)))], lent)
 
 
 def _header(callee, name):
     params = [f"{type}{' inreg' * inreg} %p{at}" for at, (type, inreg) in enumerate(callee.params)]
-    params[:0] = [PARAMETERS, "i32 %depth", "ptr addrspace(5) %lent"]
+    params[:0] = [PARAMETERS, "i32 %depth", f"{callee.lent} %lent"]
     return f"define internal {callee.result} @{name}({', '.join(params)}) convergent noinline"
 
 
@@ -328,8 +332,13 @@ def _array(rng):
 def generate(rng, wave_size):
     types = [I32, I32, I1, *rng.sample(OTHER_TYPES, rng.choice((0, 1, 1, 2, 3)))]
     weights = _ALWAYS | {kind: weight for kind, weight in _SOMETIMES.items() if rng.random() < 0.7}
+    if rng.random() < 0.3:
+        types, weights = [I32, I1], _MOSTLY_CONTROL
     areas = ["%row", *(name for name in ("%tile", "%array") if rng.random() < 0.2)]
-    callees = [_signature(rng, types, number) for number in range(rng.choice((0,) * 12 + (1, 1, 2)))]
+    callees = [
+        _signature(rng, types, number, "%array" in areas)
+        for number in range(rng.choice((0,) * 12 + (1, 1, 2)))
+    ]
     barriers = rng.random() < 0.08
     lanes = wave_size + 6 if barriers else rng.choice((wave_size - 3, *[wave_size] * 4, wave_size + 6))
     functions = []
@@ -343,7 +352,11 @@ def generate(rng, wave_size):
         writer.write(variables, statements)
 
     parameters = PARAMETERS.replace(" %in", " noalias %in") if rng.random() < 0.8 else PARAMETERS
+    if rng.random() < 0.1:  # preloaded into SGPRs
+        parameters = parameters.replace(" %", " inreg %")
     header = f"define amdgpu_kernel void @kernel({parameters})"
+    if rng.random() < 0.4:
+        header += f' "amdgpu-flat-work-group-size"="1,{rng.choice((lanes, 256))}"'
     add(
         "kernel",
         header,

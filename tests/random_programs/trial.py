@@ -44,12 +44,15 @@ class Trial:
         out[:, :32] = data[-32:]
         return [data, out, np.uint32(wide[0]), np.uint32(small[0] % 64)]
 
+    def build(self, ir):
+        return llvm2amd.compile(ir, self.target, **self.options)
+
     def problem(self):
         """What is wrong, or None."""
         ir, shape = self.program.text(), (self.program.groups, self.program.lanes)
         expected, got = self.arguments(), self.arguments()
         try:
-            code = llvm2amd.compile(ir, self.target, **self.options)
+            code = self.build(ir)
             llvm2amd.launch(code, "kernel", *shape, got, max_instructions=self.max_instructions)
         except (llvm2amd.CompileError, llvm2amd.LaunchError) as error:
             return f"{type(error).__name__}: {error}"

@@ -71,6 +71,7 @@ class Values:
     def __init__(self, rng, types, wave_size):
         self.rng, self.types, self.wave_size = rng, types, wave_size
         self.readable = []
+        self.clocks = []  # the variables that count the iterations of the enclosing cycles
         self.lines = []
         self.names = 0
 
@@ -132,6 +133,10 @@ class Values:
 
     def condition(self, uniform):
         """An i1 that is seldom constant."""
+        if self.clocks and self.chance(0.4):
+            time = self.read(self.rng.choice(self.clocks[-2:]))
+            when = self.rng.randrange(3) if uniform else self.emit(f"urem i32 %id, {self.rng.randint(3, 6)}")
+            return self.emit(f"icmp {self.rng.choice(('eq', 'eq', 'ne'))} i32 {time}, {when}")
         kind = self.rng.random()
         if kind < 0.25:
             return self.leaf(I1, uniform)

@@ -34,6 +34,7 @@ _REUSABLE = frozenset(
     {"collect", "ashr.i32", "lshr.i32", "and.i32"}
     | {f"{name}.i{width}" for name in ("add", "sub", "mul", "shl") for width in (32, 64)}
 )
+_VISITED = frozenset({*_REUSABLE, *ACCESSES, "intrinsic"})
 
 
 @dataclass(eq=False)
@@ -50,12 +51,10 @@ class Family:
     constant: int = 0  # address = base + index + constant
 
 
-def optimize_addresses(function: Function, context: Context) -> bool:
+def optimize_addresses(function: Function, context: Context) -> None:
     nest = context.analysis(loops, function)
     builder = _AccessRewriter(function, context, nest)
     families = _find_families(function, context, builder.promised)
-    if not families:
-        return False
     by_view: dict[LoopView, list[Family]] = {}
     for family in families:
         _choose_terms(family, builder.promised)
@@ -63,9 +62,9 @@ def optimize_addresses(function: Function, context: Context) -> bool:
     for members in by_view.values():
         _widen_indices(members, builder.promised, context)
     builder.families = {next(iter(family.offsets)): family for family in families}
-    builder.run(only={*_REUSABLE, *ACCESSES, "intrinsic"})
+    if families:
+        builder.run(only=_VISITED)
     sweep(function)
-    return True
 
 
 def offset_kind(access: Value) -> str | None:
@@ -80,6 +79,17 @@ def _has_plain_address(value: Value) -> bool:
     """Transposing loads are intrinsics, but are addressed as loads are."""
     addressed = value.op in ACCESSES or (value.op == "intrinsic" and len(value.args) == 2)
     return addressed and value.args[1] is i32(0)
+
+
+def _is_simple(address: Value, view: LoopView) -> bool:
+    """Is there nothing to take apart? So it is with the kernel's arguments, and most pointers among them."""
+    return address.op in ("input", "load") and not view.varies(address)
+
+
+def _takes_offset(access: Value, kind: str, offset: int, context: Context) -> bool:
+    least, greatest = context.target.offset_range(kind)
+    aligned = offset % min(access_of(access).align, _SCALAR_ALIGNMENT) == 0
+    return kind not in ("flat", "scratch") and least <= offset <= greatest and aligned
 
 
 def _everything(value: Value, widening: str, scale: int) -> bool:
@@ -103,6 +113,9 @@ def _find_families(function: Function, context: Context, known: KnownBits) -> li
             address, offset = value.args[0], value.imm
             if added := constant_operand(address, f"add.{address.type.text}"):
                 address, offset = address.args[0], offset + signed(added, address.type.bits)
+            if _is_simple(address, view) and _takes_offset(value, kind, offset, context):
+                value.args, value.imm = [address, *value.args[1:]], offset
+                continue
             if (address, view) not in shapes:
                 whole = view.expander.expand(address, "", _everything)
                 shapes[address, view] = frozenset(whole.terms.items()), whole.constant
@@ -144,7 +157,7 @@ def _choose_terms(family: Family, known: KnownBits) -> None:
         total = view.expander.expand(family.address, "", opens)
         return view.by_iteration(total, opens) if advancing else total
 
-    advancing = view.varies(family.address)
+    advancing = in_loop = view.varies(family.address)
     plain = written(varying) if advancing else None
     advancing = plain is not None
     if family.kind in ("global", "smem"):
@@ -157,6 +170,8 @@ def _choose_terms(family: Family, known: KnownBits) -> None:
                 family.index, family.constant = index, total.constant
                 return
     total = plain or view.expander.expand(family.address, "", unshared_sums)
+    if not (in_loop or total.constant or len(total.terms) > 2):
+        total = Sum({((family.address, ""),): 1})  # building it anew would give the same
     family.base, family.constant = total.terms, total.constant
 
 
@@ -241,10 +256,11 @@ class _AccessRewriter(SumBuilder):
 
     def _shifts(self, family: Family, offsets: dict[Value, int]) -> dict[int, int]:
         least, greatest = self.context.target.offset_range(family.kind)
-        if family.kind not in ("flat", "scratch") or (
-            family.kind == "scratch" and terms_range(family.base, self.promised)[0] >= 0
-        ):
-            return _windows(list(offsets.values()), 0 if family.kind == "scratch" else least, greatest)
+        if family.kind not in ("flat", "scratch"):
+            return _windows(list(offsets.values()), least, greatest)
+        low, high = terms_range(family.base, self.promised)
+        if family.kind == "scratch" and low >= 0 and high <= INT32_MAX:
+            return _windows(list(offsets.values()), 0, greatest)
         # The hardware judges these by the base alone, so that must itself be a good address.
         first, anchor = next(iter(offsets.items()))
         added = constant_operand(first.args[0], f"add.{first.args[0].type.text}")

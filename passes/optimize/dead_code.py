@@ -16,7 +16,7 @@ from llvm2amd.ir.low_ops import SIGNATURES, is_removable
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
-_ALWAYS_REMOVABLE = frozenset({*SIGNATURES, "collect", "extract", "select", "freeze"})
+_ALWAYS_REMOVABLE = frozenset({*SIGNATURES, "collect", "extract", "select", "freeze", "input"})
 
 
 def sweep(function: Function) -> None:

@@ -16,12 +16,20 @@ from llvm2amd.passes.optimize.fusions import accesses, dots, floats, integers, m
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import wide
 
-RULES = dots.RULES + multiplies.RULES + integers.RULES + floats.RULES + packed.RULES + accesses.RULES
+_FUSIONS = dots.RULES + multiplies.RULES + integers.RULES + floats.RULES + packed.RULES + accesses.RULES
 # What the fusions build may need taking apart.
-_TIDYING = Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]})
+RULES = Rules({"extract": [wide.extract_of_parts], "collect": [wide.collect_of_whole]}) + _FUSIONS
 
 
 class _Fuser(Rewriter):
+    def visit(self, value: Value) -> Value:
+        """What the function already has was numbered long ago."""
+        for rule in self.rules[value.op]:
+            result = rule(value, self)
+            if result is not None:
+                return result
+        return self.append(value)
+
     def replace(self, value: Value, result: Value) -> None:
         if self.known.same_as.pop(result, None):
             self.known.forget(result)  # it now stands for two values, whose flags may differ
@@ -33,4 +41,4 @@ class _Fuser(Rewriter):
 
 def fuse(function: Function, context: Context) -> None:
     select_banks(function, context)  # uniform work may be on the vector unit too
-    _Fuser(function, context, _TIDYING + RULES, context.analysis(loops, function)).run(only=RULES)
+    _Fuser(function, context, RULES, context.analysis(loops, function)).run(only=_FUSIONS)

@@ -73,7 +73,7 @@ def sink_values(function: Function, context: Context) -> bool:
         if seen != index and value.op != "const":
             needed_in[value] = common_ancestor(parent, seen, index)
 
-    for block in blocks:
+    for block in reversed(blocks):  # deepest first, so that no path up the tree is walked twice
         for phi in block.phis:
             for pred, arg in zip(block.preds, phi.args, strict=True):
                 note_use(arg, pred.index)

@@ -37,8 +37,8 @@ class LoopView:
             step = step_of(phi, phi.args[1])
             if step and step.op == "const" and step.imm and "range" in phi.attrs:
                 (low, high, _), stride = self._known.of(phi), abs(self._known.of(step)[0])
-                # A counter that may wrap says nothing, and one that overflows is merely poison.
-                if high - low + stride < 1 << phi.type.bits - 2:
+                # A range that ends where the counter overflows says nothing: that is merely poison.
+                if max(high, -low) + stride < 1 << phi.type.bits - 1:
                     most = min(most, (high - low) // stride + 1)
         return most
 

@@ -125,6 +125,8 @@ class Rewriter:
         key: Hashable
         if op in SIGNATURES:
             key = (op, args[1], args[0]) if op in COMMUTATIVE and id(args[0]) > id(args[1]) else (op, *args)
+        elif op == "extract":
+            key = value.imm, args[0]
         elif is_pure(op):
             key = op, value.imm, value.name, *args
         elif op == "load" and access and access.invariant and access.simple:

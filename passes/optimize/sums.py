@@ -39,9 +39,11 @@ class SumBuilder(Rewriter):
         return placed
 
     def add(self, x: Value, y: Value) -> Value:
-        return self.make(f"add.{x.type.text}", x, y)
+        return y if x.op == "const" and x.imm == 0 else self.make(f"add.{x.type.text}", x, y)
 
     def evaluate(self, total: Sum, type: Type, view: LoopView) -> Value:
+        if not total.terms:
+            return const(type, total.constant)
         start, step = Sum({}, total.constant), Sum({})
         for product, coefficient in total.terms.items():
             rest = tuple(atom for atom in product if atom is not view.iteration)
@@ -136,15 +138,18 @@ class SumBuilder(Rewriter):
         if len(terms) == 1:
             ((product, coefficient),) = terms.items()
             result = self._atom(product[0], type)
-            for factor in (*(self._atom(atom, type) for atom in product[1:]), const(type, coefficient)):
-                result = self.make(f"mul.{type.text}", result, factor)
-            return result
+            for atom in product[1:]:
+                result = self.make(f"mul.{type.text}", result, self._atom(atom, type))
+            return self._scale(result, coefficient)
         common = gcd(*terms.values())
         narrow = const(I32, 0)
         for product, coefficient in terms.items():
             narrow = self._accumulate(narrow, {product: coefficient // common})
-        narrow = self.make("mul.i32", narrow, const(I32, common))
+        narrow = self._scale(narrow, common)
         return self.zext(narrow) if self._widening(terms) == "zext" else self.sext(narrow)
+
+    def _scale(self, value: Value, factor: int) -> Value:
+        return value if factor == 1 else self.make(f"mul.{value.type.text}", value, const(value.type, factor))
 
     def _atom(self, atom: Atom, type: Type) -> Value:
         value = self.current(atom[0])

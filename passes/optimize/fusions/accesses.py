@@ -8,6 +8,7 @@ from llvm2amd.passes.analysis.known_bits import MASK32, extension, unsigned_rang
 from llvm2amd.passes.optimize.fusions.operands import both_ways, same_loop
 from llvm2amd.passes.optimize.linear import is_disjoint
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand, i32
+from llvm2amd.passes.optimize.splice import access_of
 
 RULES = Rules()
 
@@ -33,10 +34,10 @@ def _scaled_operands(value: Value, shift: int, b: Rewriter) -> tuple[Value, Valu
 
 @RULES.on("load", "store")
 def scale_index(value: Value, b: Rewriter) -> Value | None:
-    access = value.access
-    if access is None or access.space not in (GLOBAL, CONSTANT) or access.size.bit_count() != 1:
+    access = access_of(value)
+    if not b.context.target.has("scale_offset") or access.space not in (GLOBAL, CONSTANT):
         return None
-    if not b.context.target.has("scale_offset"):
+    if access.size.bit_count() != 1:
         return None
     found = _scaled_operands(value, access.size.bit_length() - 1, b)
     if found is None or found[0].vector or (value.op == "load" and not value.vector):

@@ -14,6 +14,7 @@ _OPCODES = {
     True: (("v_dot4_i32_i8", NO_ATTRIBUTES), ("v_dot4_i32_iu8", {"mods": {"neg_lo": 0b11}})),
     False: (("v_dot4_u32_u8", NO_ATTRIBUTES),),
 }
+_PRODUCTS = ("umul24.i32", "smul24.i32")
 _FIRST_SOURCE = 4  # where v_perm_b32's selectors for its first source begin
 
 Byte = tuple[Value, int]  # a dword and a position in it
@@ -35,13 +36,11 @@ def _last_four_products(value: Value, b: Rewriter) -> tuple[list[Value], Value] 
     while len(products) < 4:
         if rest.op.startswith("v_dot") or (products and not absorbs(rest, b)):
             return None
-        if rest.op.endswith("mul24.i32"):
+        if rest.op in _PRODUCTS:
             return ([*products, rest], i32(0)) if len(products) == 3 else None
         total = b.before_fusion(rest)
         choices = both_ways(total) if total.op == "add.i32" else ()
-        step = next(
-            (each for each in choices if each[0].op.endswith("mul24.i32") and absorbs(each[0], b)), None
-        )
+        step = next((each for each in choices if each[0].op in _PRODUCTS and absorbs(each[0], b)), None)
         if step is None:
             return None
         products.append(step[0])
@@ -62,7 +61,8 @@ def _gather(parts: list[Byte], b: Rewriter) -> Value:
 @RULES.on("add.i32")
 def dot_product(value: Value, b: Rewriter) -> Value | None:
     """It pays if the bytes on one side already make up a dword."""
-    found = _last_four_products(value, b) if value.vector else None
+    x, y = value.args
+    found = _last_four_products(value, b) if x.op in _PRODUCTS or y.op in _PRODUCTS else None
     if found is None:
         return None
     products, rest = found

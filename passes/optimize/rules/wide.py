@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from llvm2amd.ir.core import Value, const, undef
+from llvm2amd.ir.core import INBOUNDS, Value, const, undef
 from llvm2amd.ir.types import I32, I64
 from llvm2amd.passes.analysis.known_bits import extension
 from llvm2amd.passes.optimize.folding import MIRRORED
@@ -72,6 +72,8 @@ def collect_of_whole(value: Value, b: Rewriter) -> Value | None:
 
 @RULES.on(*_ARITHMETIC, "shl.i64")
 def small_result(value: Value, b: Rewriter) -> Value | None:
+    if value.flags & INBOUNDS:  # a pointer
+        return None
     if b.known.fits_unsigned(value, 32):
         low = _low_half(value, b)
         return low and b.zext(low)

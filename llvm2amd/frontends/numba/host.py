@@ -1,0 +1,35 @@
+"""Streams and their kin. Every launch and copy has finished when it returns, so none has to wait."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from llvm2amd.frontends.numba.arrays import Order, Shape
+
+
+class Stream:
+    def synchronize(self) -> None:
+        """Return once the stream's work is done, which is at once."""
+
+    def auto_synchronize(self) -> AbstractContextManager[Stream]:
+        return nullcontext(self)
+
+
+stream = default_stream = Stream
+
+
+def synchronize() -> None:
+    """Return once all work is done, which is at once."""
+
+
+def is_available() -> bool:
+    """Kernels can always run, on the emulator if not on a GPU."""
+    return True
+
+
+def pinned_array(shape: Shape, dtype: DTypeLike = np.float64, *, order: Order = "C") -> np.ndarray:
+    """An ordinary array: pinning matters only to copies that run in the background."""
+    return np.empty(shape, dtype, order)

@@ -1,0 +1,171 @@
+"""How a Python argument reaches a kernel. Each kind of type has a class that holds both ends."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from enum import Enum
+from typing import cast
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, errors, types
+from numba.core.base import BaseContext
+from numba.np.numpy_support import as_dtype
+
+from llvm2amd.frontends.numba.arrays import DeviceArray, to_device
+from llvm2amd.frontends.numba.emit import GLOBAL_SPACE, I8, I64
+
+GLOBAL_POINTER = I8.as_pointer(GLOBAL_SPACE)
+
+
+class Transfers:
+    """Puts the host arrays of one launch on the device, and brings back those that had to be copied."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[int, tuple[np.ndarray, DeviceArray]] = {}  # so one passed twice stays one
+        self._copies: list[tuple[np.ndarray, DeviceArray]] = []
+
+    def upload(self, value: object) -> object:
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), map(self.upload, value))  # a named tuple keeps its class
+        if not isinstance(value, np.ndarray):
+            return value
+        if id(value) not in self._arrays:
+            usable = value.flags.forc and value.flags.aligned
+            array = DeviceArray(value) if usable else to_device(value)
+            self._arrays[id(value)] = value, array
+            if not usable and value.flags.writeable:
+                self._copies.append((value, array))
+        return self._arrays[id(value)][1]
+
+    def download(self) -> None:
+        for host, device in self._copies:
+            device.copy_to_host(host)
+
+
+class Parameter(ABC):
+    def __init__(self, context: BaseContext, type_: types.Type) -> None:
+        self.context, self.type = context, type_
+
+    @abstractmethod
+    def fields(self) -> list[ir.Type]:
+        """The kernel's parameters that carry this one."""
+
+    @abstractmethod
+    def pack(self, value: object) -> list[object]:
+        """What `llvm2amd.launch` takes for each field."""
+
+    @abstractmethod
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        """numba's value, made from the next fields."""
+
+
+class _Scalar(Parameter):
+    def fields(self) -> list[ir.Type]:
+        return [self.context.get_data_type(self.type)]
+
+    def pack(self, value: object) -> list[object]:
+        number = value.value if isinstance(value, Enum) else value
+        return [np.asarray(number).astype(as_dtype(self.type))[()]]
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        return self.context.get_data_as_value(builder, self.type, next(fields))
+
+
+class _Array(Parameter):
+    """An allocation, the offset of the first element in it, the shape and the strides."""
+
+    def fields(self) -> list[ir.Type]:
+        return [GLOBAL_POINTER, I64, *[I64, I64] * self.type.ndim]
+
+    def pack(self, value: object) -> list[object]:
+        array = cast(DeviceArray, value)
+        return [*array.address(), *array.shape, *array.strides]
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        data = builder.gep(next(fields), [next(fields)])
+        shape = [next(fields) for _ in range(self.type.ndim)]
+        strides = [next(fields) for _ in range(self.type.ndim)]
+        return make_array(self.context, builder, self.type, data, shape, strides)
+
+
+class _Record(Parameter):
+    """A pointer to the record, so that the kernel can change it."""
+
+    def fields(self) -> list[ir.Type]:
+        return [GLOBAL_POINTER]
+
+    def pack(self, value: object) -> list[object]:
+        return [np.asarray(value)]
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        return builder.addrspacecast(next(fields), self.context.get_value_type(self.type))
+
+
+class _Tuple(Parameter):
+    def __init__(self, context: BaseContext, type_: types.BaseTuple) -> None:
+        super().__init__(context, type_)
+        self._items = [parameter_for(context, item) for item in type_]
+
+    def fields(self) -> list[ir.Type]:
+        return [field for item in self._items for field in item.fields()]
+
+    def pack(self, value: object) -> list[object]:
+        pairs = zip(self._items, cast(tuple[object, ...], value), strict=True)
+        return [field for item, each in pairs for field in item.pack(each)]
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        items = [item.unpack(builder, fields) for item in self._items]
+        return self.context.make_tuple(builder, self.type, items)
+
+
+class _Implied(Parameter):
+    """A value that its type says all about, such as None or a device function."""
+
+    def fields(self) -> list[ir.Type]:
+        return []
+
+    def pack(self, value: object) -> list[object]:
+        return []
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        return self.context.get_constant_null(self.type)
+
+
+_KINDS: dict[tuple[type, ...], type[Parameter]] = {
+    (types.Number, types.Boolean, types.NPDatetime, types.NPTimedelta, types.EnumMember): _Scalar,
+    (types.Array,): _Array,
+    (types.Record,): _Record,
+    (types.BaseTuple,): _Tuple,
+    (types.NoneType, types.Dispatcher): _Implied,
+}
+
+
+def parameter_for(context: BaseContext, type_: types.Type) -> Parameter:
+    for classes, kind in _KINDS.items():
+        if isinstance(type_, classes):
+            return kind(context, type_)
+    raise errors.TypingError(f"a kernel cannot take an argument of type {type_}")
+
+
+def make_array(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    type_: types.Array,
+    data: ir.Value,
+    shape: list[ir.Value],
+    strides: list[ir.Value],
+) -> ir.Value:
+    """numba's value for an array at `data`, which may point into any address space."""
+    array = context.make_array(type_)(context, builder)
+    cast_pointer = builder.addrspacecast if data.type.addrspace else builder.bitcast
+    context.populate_array(
+        array,
+        data=cast_pointer(data, array.data.type),
+        shape=cgutils.pack_array(builder, shape, I64),
+        strides=cgutils.pack_array(builder, strides, I64),
+        itemsize=context.get_abi_sizeof(context.get_data_type(type_.dtype)),
+        meminfo=None,
+    )
+    return array._getvalue()

@@ -1,0 +1,71 @@
+"""numba's compiler pipeline for the target. It is the CPU's, but stops at IR and explains what it refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from numba.core import compiler, errors, lowering, options, typed_passes
+from numba.core import ir as numba_ir
+from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core.descriptors import TargetDescriptor
+
+from llvm2amd.frontends.numba.context import NO_HEAP, TargetContext, TypingContext, resolve_host_calls
+from llvm2amd.frontends.numba.emit import TARGET
+
+_SIGNS_OF_ALLOCATION = ("NRT", "_allocate", NO_HEAP)  # in the errors of numba's own implementations
+
+
+class Lower(lowering.Lower):
+    """Gives the source line of a statement that has types but no code for a GPU."""
+
+    def lower_inst(self, inst: numba_ir.Inst) -> None:
+        known = len(self.module.globals)
+        try:
+            super().lower_inst(inst)
+            if len(self.module.globals) != known:
+                resolve_host_calls(self.module)
+        except (NotImplementedError, errors.NumbaRuntimeError, errors.TypingError) as error:
+            # A typing error, because numba adds the caller's line to those that a callee raises.
+            message = f"This is not supported in a kernel: {_reason(error)}"
+            raise errors.TypingError(message, inst.loc) from None
+
+
+def _reason(error: Exception) -> str:
+    text = str(error)
+    return NO_HEAP if any(sign in text for sign in _SIGNS_OF_ALLOCATION) else text
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class LowerForDevice(typed_passes.NativeLowering):
+    _name = "llvm2amd_lowering"
+    lowering_class = Lower
+
+
+class Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            (LowerForDevice if step is typed_passes.NativeLowering else step, description)
+            for step, description in manager.passes
+        ]
+        manager.finalize()
+        return [manager]
+
+
+class Options(options.TargetOptions):
+    fastmath = options.DefaultOptions.fastmath
+    forceinline = options.DefaultOptions.forceinline
+    inline = options.DefaultOptions.inline
+    error_model = options.DefaultOptions.error_model
+
+    def finalize(self, flags: compiler.Flags, options: Mapping[str, object]) -> None:
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.inherit_if_not_set("fastmath")
+        if not flags.is_set("error_model"):
+            flags.error_model = "numpy"  # division by zero does not raise
+
+
+class Descriptor(TargetDescriptor):
+    options = Options
+    typing_context = TypingContext()
+    target_context = TargetContext(typing_context, TARGET)

@@ -19,7 +19,7 @@ def _reasons():
 
 
 def reason(file, kernel):
-    """Why this kernel may differ from LLVM's build, if someone has read it and said so."""
+    """Why this kernel may differ from LLVM's build, if reasons.toml says."""
     for why, files in _reasons().items():
         if any(
             fnmatchcase(kernel, pattern) for pattern in files.get(file.removeprefix("CodeGen/AMDGPU/"), ())

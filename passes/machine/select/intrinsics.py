@@ -125,7 +125,8 @@ def _get_register(sel: Selector, value: Value) -> Pieces:
 @selects("get.fpmode")
 def _float_mode(sel: Selector, value: Value) -> Pieces:
     mode = sel.compute("s_getreg_b32", hwreg(_MODE, 0, _FLOAT_MODE_BITS.bit_length()), flags=EFFECT)
-    return (*sel.compute("s_and_b32", mode, _FLOAT_MODE_BITS), 0)[: sel.size(value.type)]
+    widened: Pieces = (*sel.compute("s_and_b32", mode, _FLOAT_MODE_BITS), 0)
+    return widened[: sel.size(value.type)]
 
 
 @selects("amdgcn.s.setreg")

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+import llvm2amd
 from tests.support.tools import ROOT
 
 SOURCES = {"llvm2amd": "llvm2amd", "passes": "llvm2amd/passes", "devlibs": "llvm2amd/devlibs"}
@@ -46,3 +47,28 @@ def test_pyproject_lists_every_package():
 def test_the_wheel_holds_every_file_and_no_other(wheel):
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == installed_paths()
+
+
+def git_url(folder):
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    subprocess.run(["git", "add", *SOURCES, "pyproject.toml", "LICENSE", "README.md"], cwd=folder, check=True)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", *identity, "commit", "--quiet", "--message=test"], cwd=folder, check=True)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_compiles_with_nothing_on_the_path(wheel, source, tmp_path):
+    """The dependencies are this environment's, so that nothing is downloaded."""
+    home = tmp_path / "installed"
+    what = wheel if source == "wheel" else git_url(wheel.parent.parent)
+    flags = ["--quiet", "--no-deps", "--no-build-isolation", "--no-compile", f"--target={home}"]
+    subprocess.run([sys.executable, "-m", "pip", "install", *flags, what], check=True)
+    shutil.copy(ROOT / "examples/vadd.ll", tmp_path / "in.ll")
+    bare = {"cwd": tmp_path, "env": {"PATH": "", "PYTHONPATH": str(home)}, "text": True}
+    found = subprocess.check_output(
+        [sys.executable, "-c", "import llvm2amd; print(llvm2amd.__file__)"], **bare
+    )
+    assert found.startswith(str(home))
+    subprocess.run([home / "bin/llvm2amd", "in.ll", "-mcpu=gfx950"], check=True, **bare)
+    assert (tmp_path / "in.hsaco").read_bytes() == bytes(llvm2amd.compile(tmp_path / "in.ll", "gfx950"))

@@ -42,8 +42,10 @@ def build_graph(insts: list[MachineInst]) -> list[Node]:
         node.inputs = list(inputs)
         for v in node.writes:
             # The next value of a loop's phi can take its register only once the phi's readers are done.
-            for earlier in readers.get(v.replaces or v, ()):
-                inputs[earlier] = None
+            if v.replaces and v.replaces in readers:
+                inputs.update(dict.fromkeys(readers[v.replaces]))
+            if v in readers:
+                inputs.update(dict.fromkeys(readers.pop(v)))
             if v in writer:
                 inputs[writer[v]] = None
             writer[v] = node

@@ -10,11 +10,12 @@ Needs low IR before its control flow is normalised.
 from __future__ import annotations
 
 from llvm2amd.ir import cfg
-from llvm2amd.ir.core import Block, Function, Value, const
+from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.low_ops import is_pure
-from llvm2amd.ir.types import I32, I64, VOID
+from llvm2amd.ir.types import I64, VOID
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.costs import instructions
+from llvm2amd.passes.optimize.emitter import Emitter
 from llvm2amd.passes.optimize.simplify import simplify
 
 # About what it takes to switch EXEC for one arm and back, and the copies for the phis.
@@ -74,26 +75,16 @@ def _is_small_arm(block: Block) -> bool:
     )
 
 
-def _select(condition: Value, if_true: Value, if_false: Value, made: list[Value]) -> Value:
+def _select(e: Emitter, condition: Value, if_true: Value, if_false: Value) -> Value:
     if if_true is if_false or if_false.op == "undef":
         return if_true
     if if_true.op == "undef":
         return if_false
-    if if_true.type is I64:
-        halves = [_select(condition, _half(if_true, i, made), _half(if_false, i, made), made) for i in (0, 1)]
-        made.append(Value("collect", I64, halves, origin=condition.origin))
-    else:
-        made.append(Value("select", if_true.type, [condition, if_true, if_false], origin=condition.origin))
-    return made[-1]
-
-
-def _half(value: Value, index: int, made: list[Value]) -> Value:
-    if value.op == "collect":
-        return value.args[index]
-    if value.op == "const":
-        return const(I32, value.imm >> 32 * index)
-    made.append(Value("extract", I32, [value], index, origin=value.origin))
-    return made[-1]
+    if if_true.type is not I64:
+        return e.emit("select", if_true.type, [condition, if_true, if_false])
+    return e.emit(
+        "collect", I64, [_select(e, condition, e.dword(if_true, i), e.dword(if_false, i)) for i in (0, 1)]
+    )
 
 
 def _flatten(block: Block) -> bool:
@@ -107,7 +98,8 @@ def _flatten(block: Block) -> bool:
     positions = [join.preds.index(block if succ is join else succ) for succ in block.succs]
     made = [value for arm in arms for value in arm.insts]
     condition = block.term.args[0]
-    merged = [_select(condition, phi.args[positions[0]], phi.args[positions[1]], made) for phi in join.phis]
+    e = Emitter(made, condition.origin)
+    merged = [_select(e, condition, phi.args[positions[0]], phi.args[positions[1]]) for phi in join.phis]
     if sum(map(instructions, made)) > _SPECULATED_PER_ARM * len(arms):
         return False
     block.insts += made

@@ -64,7 +64,7 @@ def _cannot_wrap(value: Value, kind: str, widening: str, known: KnownBits) -> bo
     return least <= min(ends) and max(ends) <= least + MASK32
 
 
-def _operand_extension(value: Value, kind: str, widening: str, known: KnownBits) -> str | None:
+def operand_extension(value: Value, kind: str, widening: str, known: KnownBits) -> str | None:
     """How to widen the operands so that the operation gives the widened result, if that can be done."""
     if kind == "or":
         return widening if is_disjoint(value, known) else None
@@ -119,7 +119,7 @@ class Expander:
         x, y = value.args
         if y.op != "const" and (kind == "shl" or not (x.op == "const" or opens(value, widening, scale))):
             return None
-        inner = _operand_extension(value, kind, widening, self.known)
+        inner = operand_extension(value, kind, widening, self.known)
         if inner is None:
             return None
         if kind == "shl":

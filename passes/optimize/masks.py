@@ -56,7 +56,7 @@ def _rows(block: Block) -> dict[Value, tuple[Side, Side]]:
         left, right = map(_side, test.args)
         if left.parts and right.parts and left.constant - right.constant in _INLINE:
             rows.setdefault((left.parts, right.parts), {})[test] = left, right
-    chosen = {}
+    chosen: dict[Value, tuple[Side, Side]] = {}
     for row in rows.values():
         operands = (pair for test, sides in row.items() for pair in zip(test.args, sides, strict=True))
         if (

@@ -13,10 +13,11 @@ from collections.abc import Hashable, Iterator
 
 from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.low_ops import is_pure
-from llvm2amd.ir.types import I32, I64, Type
+from llvm2amd.ir.types import I64
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.emitter import Emitter
 from llvm2amd.passes.optimize.fusions import packed
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import wide
@@ -81,7 +82,6 @@ class _Joiner:
     def __init__(self, twins: Twins, replaced: dict[Value, Value]) -> None:
         self._twins = twins
         self._replaced = replaced
-        self._made: list[Value] = []
 
     def rewrite(self, values: list[Value]) -> Iterator[Value]:
         unplaced = set(values)
@@ -98,21 +98,16 @@ class _Joiner:
                     unplaced.difference_update(members)
                     yield from self._join(*members) if len(members) == 2 else members
 
-    def _emit(self, op: str, type: Type, args: list[Value], imm: int = 0) -> Value:
-        value = Value(op, type, args, imm, origin=args[0].origin)
-        value.divergent, value.vector = any(arg.divergent for arg in args), any(arg.vector for arg in args)
-        self._made.append(value)
-        return value
-
-    def _operand(self, low: Value, high: Value) -> Value:
-        if low.op == high.op == "fneg.f32":
-            return self._emit("fneg.v2f32", I64, [self._emit("collect", I64, [low.args[0], high.args[0]])])
-        return self._emit("collect", I64, [low, high])
-
     def _join(self, low: Value, high: Value) -> list[Value]:
-        self._made = []
-        both = self._emit(_PACKED[low.op], I64, list(map(self._operand, low.args, high.args)))
-        both.origin = low.origin
-        for index, twin in enumerate((low, high)):
-            self._replaced[twin] = self._emit("extract", I32, [both], index)
-        return self._made
+        e = Emitter([], low.origin)
+        both = e.emit(
+            _PACKED[low.op], I64, [_pair(e, *args) for args in zip(low.args, high.args, strict=True)]
+        )
+        self._replaced |= {low: e.dword(both, 0), high: e.dword(both, 1)}
+        return e.values
+
+
+def _pair(e: Emitter, low: Value, high: Value) -> Value:
+    if low.op == high.op == "fneg.f32":
+        return e.op("fneg.v2f32", e.emit("collect", I64, [low.args[0], high.args[0]]))
+    return e.emit("collect", I64, [low, high])

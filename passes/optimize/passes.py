@@ -22,6 +22,7 @@ from llvm2amd.passes.optimize.normalize import normalize_cfg
 from llvm2amd.passes.optimize.pairing import pair_floats
 from llvm2amd.passes.optimize.simplify import simplify
 from llvm2amd.passes.optimize.wave_atomics import combine_atomics
+from llvm2amd.passes.optimize.wrapping import guard_wrapping
 
 _CFG = (dominators, loops)
 
@@ -41,6 +42,14 @@ PASSES = (
         "low",
         after={"simplify": "it decides conditions and empties the arms"},
         min_level=1,
+    ),
+    Pass(
+        "wrapping",
+        guard_wrapping,
+        "low",
+        after={"simplify-branches": "its loads should share a block, and its own branch should stay"},
+        before={"normalize-cfg": "it adds blocks"},
+        min_level=2,
     ),
     Pass(
         "wave-atomics",

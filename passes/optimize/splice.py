@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, Function, Value
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import I32, VOID, Type, dwords
+from llvm2amd.ir.types import I32, VOID, dwords
+from llvm2amd.passes.optimize.emitter import Emitter
 from llvm2amd.passes.optimize.rewriter import i32
 
 Placed = list[tuple[Value, int]]  # accesses, each with its byte position in the wide value
@@ -28,8 +29,7 @@ class Splicer:
         self._order: dict[Value, int] = {}
         self._instead: dict[Value, list[Value]] = {}
         self._replaced: dict[Value, Value] = {}
-        self._made: list[Value] = []
-        self._origin = ""
+        self._out = Emitter([], "")
         self.has_fields = False  # has it packed or unpacked anything narrower than a dword?
 
     def note_order(self, accesses: list[Value]) -> None:
@@ -55,62 +55,53 @@ class Splicer:
         after: Value | None = None,
     ) -> None:
         model, lead = placed[0]
-        self._made, self._origin = [], model.origin
+        self._out = Emitter([], model.origin)
         base, index = model.args[:2]
         if shift:
-            base = self._emit("add.i32", I32, [base, i32(shift)])
+            base = self._out.op("add.i32", base, i32(shift))
         if model.op == "load":
-            wide = self._emit("load", dwords(size // 4), [base, index], start - shift)
+            wide = self._out.emit("load", dwords(size // 4), [base, index], start - shift)
             wide.divergent = model.divergent
             for part, position in placed:
                 count = max(access_of(part).size // 4, 1)
-                self._replace(part, [self._dword(wide, position // 4 + at) for at in range(count)], position)
+                self._replace(
+                    part, [self._out.dword(wide, position // 4 + at) for at in range(count)], position
+                )
         else:
-            wide = self._emit("store", VOID, [base, index, self._data(placed, size)], start - shift)
+            wide = self._out.emit("store", VOID, [base, index, self._data(placed, size)], start - shift)
         align = 4 if lead else access_of(model).align  # only whole dwords start before their first part
         wide.access, wide.attrs = access_of(model)._replace(size=size, align=align, signed=False), attrs
         wide.flags = model.flags
         parts = [part for part, _ in placed]
         self._instead.update((part, []) for part in parts)
         if after:
-            self._instead.setdefault(after, [after]).extend(self._made)
+            self._instead.setdefault(after, [after]).extend(self._out.values)
         else:
             self._instead[(min if model.op == "load" else max)(parts, key=self._order.__getitem__)] = (
-                self._made
+                self._out.values
             )
 
     def recut(self, parts: list[Value], start: int, end: int) -> None:
         """Make overlapping loads, which together cover a span, out of loads of its dwords."""
         cells: dict[int, Value] = {}
         for part in sorted(parts, key=self._order.__getitem__):
-            self._made, self._origin = [], part.origin
+            self._out = Emitter([], part.origin)
             access, position = access_of(part), part.imm - start
             for number in range(position // 4, (position + access.size + 3) // 4):
                 if number not in cells:
                     offset = start + 4 * number
                     align = lowest_bit(offset - part.imm, access.align)
-                    cell = cells[number] = self._emit("load", I32, part.args, offset)
+                    cell = cells[number] = self._out.emit("load", I32, part.args, offset)
                     cell.access = access._replace(size=min(end - offset, 4), align=align, signed=False)
             words = [self._word_at(cells, position + at) for at in range(0, access.size - 3, 4)]
             self._replace(part, words or [cells[position // 4]], position)
-            self._instead[part] = self._made
+            self._instead[part] = self._out.values
 
     def _word_at(self, cells: dict[int, Value], position: int) -> Value:
         low = cells[position // 4]
         if position % 4 == 0:
             return low
-        return self._emit("pack.i16", I32, [self._field(low, 16, 16, False), cells[position // 4 + 1]])
-
-    def _emit(self, op: str, type: Type, args: list[Value], imm: int = 0) -> Value:
-        value = Value(op, type, args, imm, origin=self._origin)
-        value.divergent, value.uses = any(arg.divergent for arg in args), 1
-        self._made.append(value)
-        return value
-
-    def _dword(self, whole: Value, index: int) -> Value:
-        if whole.op == "collect":
-            return whole.args[index]
-        return whole if whole.type is I32 else self._emit("extract", I32, [whole], index)
+        return self._out.op("pack.i16", self._field(low, 16, 16, False), cells[position // 4 + 1])
 
     def _replace(self, part: Value, words: list[Value], position: int) -> None:
         """Stand in for a load, given the dwords that it lies in."""
@@ -118,7 +109,7 @@ class Splicer:
         if access.size < 4:
             piece = self._field(words[0], position % 4 * 8, access.size * 8, access.signed)
         else:
-            piece = words[0] if len(words) == 1 else self._emit("collect", part.type, words)
+            piece = words[0] if len(words) == 1 else self._out.emit("collect", part.type, words)
         piece.uses = part.uses
         if piece.op != "load":
             piece.attrs = part.attrs
@@ -127,10 +118,10 @@ class Splicer:
     def _field(self, word: Value, offset: int, width: int, signed: bool) -> Value:
         self.has_fields = True
         if offset + width == 32:
-            return self._emit("ashr.i32" if signed else "lshr.i32", I32, [word, i32(offset)])
+            return self._out.emit("ashr.i32" if signed else "lshr.i32", I32, [word, i32(offset)])
         if offset or signed:
-            return self._emit("sbfe.i32" if signed else "ubfe.i32", I32, [word, i32(offset), i32(width)])
-        return self._emit("and.i32", I32, [word, i32((1 << width) - 1)])
+            return self._out.emit("sbfe.i32" if signed else "ubfe.i32", I32, [word, i32(offset), i32(width)])
+        return self._out.op("and.i32", word, i32((1 << width) - 1))
 
     def _data(self, placed: Placed, size: int) -> Value:
         bytes_, halves, words = {}, {}, {}
@@ -141,16 +132,18 @@ class Splicer:
             elif own == 2:
                 halves[position] = data
             else:
-                words.update({position + 4 * index: self._dword(data, index) for index in range(own // 4)})
+                words.update(
+                    {position + 4 * index: self._out.dword(data, index) for index in range(own // 4)}
+                )
         for position in (each for each in bytes_ if each % 2 == 0):
-            low = self._emit("and.i32", I32, [bytes_[position], i32((1 << 8) - 1)])
-            high = self._emit("shl.i32", I32, [bytes_[position + 1], i32(8)])
-            halves[position] = self._emit("or.i32", I32, [high, low])
+            low = self._out.op("and.i32", bytes_[position], i32((1 << 8) - 1))
+            high = self._out.op("shl.i32", bytes_[position + 1], i32(8))
+            halves[position] = self._out.op("or.i32", high, low)
         for position in (each for each in halves if each % 4 == 0):
-            words[position] = self._emit("pack.i16", I32, [halves[position], halves[position + 2]])
+            words[position] = self._out.op("pack.i16", halves[position], halves[position + 2])
         self.has_fields |= bool(halves)
         ordered = [words[position] for position in range(0, size, 4)]
-        return ordered[0] if size == 4 else self._emit("collect", dwords(size // 4), ordered)
+        return ordered[0] if size == 4 else self._out.emit("collect", dwords(size // 4), ordered)
 
     def apply(self, function: Function) -> bool:
         instead, replaced = self._instead, self._replaced

@@ -11,10 +11,10 @@ from __future__ import annotations
 
 from llvm2amd.ir import cfg
 from llvm2amd.ir.core import Block, Function, Value, const, undef
-from llvm2amd.ir.low_ops import SIGNATURES
-from llvm2amd.ir.types import GLOBAL, I1, I32, LDS, Type, dwords
+from llvm2amd.ir.types import GLOBAL, I1, I32, LDS, dwords
 from llvm2amd.passes.analysis.uniformity import mark_divergence
 from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.emitter import Emitter
 from llvm2amd.passes.optimize.normalize import normalize_cfg
 from llvm2amd.passes.optimize.rewriter import i32
 
@@ -57,63 +57,44 @@ def combine_atomics(function: Function, context: Context) -> bool:
         for position in reversed(range(len(block.insts))):
             value = block.insts[position]
             if _is_candidate(value) and not any(arg.divergent for arg in value.args):
-                replaced[value] = _Election(block, position, context.target.wave_size).result()
+                replaced[value] = _elect(block, position, context.target.wave_size)
     cfg.sort_blocks(function)
     function.substitute(replaced)
     return True
 
 
-class _Election:
-    """Cuts a block in two at an atomic, which moves to a new block that one lane enters."""
+def _times(e: Emitter, count: Value, operand: Value) -> Value:
+    return count if operand is i32(1) else e.op("mul.i32", count, operand)
 
-    def __init__(self, block: Block, position: int, wave_size: int) -> None:
-        self.atomic = block.insts[position]
-        self.elected, self.join = Block(f"{block.name}.elected"), Block(f"{block.name}.join")
-        self.rest, block.insts = block.insts[position + 1 :], block.insts[:position]
-        cfg.move_exit(block, self.join)
-        self.block = block
-        active = self._intrinsic("amdgcn.ballot", dwords(wave_size // 32), const(I1, 1))
-        self.masks = (
-            [active] if active.type is I32 else [self._emit("extract", I32, [active], i) for i in (0, 1)]
-        )
-        self.rank = i32(0)
-        for half, mask in zip(("lo", "hi"), self.masks, strict=False):
-            self.rank = self._emit(f"v_mbcnt_{half}_u32_b32", I32, [mask, self.rank])
-        self.first = self._op("eq.i32", self.rank, i32(0))
-        cfg.branch(block, self.first, self.elected, self.join)
-        cfg.jump(self.elected, self.join)
 
-    def _emit(self, op: str, type: Type, args: list[Value], imm: int = 0) -> Value:
-        self.block.insts.append(Value(op, type, args, imm, origin=self.atomic.origin))
-        return self.block.insts[-1]
+def _elect(block: Block, position: int, wave_size: int) -> Value:
+    """Cut the block in two at an atomic, which moves to a block that one lane enters. Gives its result."""
+    atomic, rest = block.insts[position], block.insts[position + 1 :]
+    del block.insts[position:]
+    elected, join = Block(f"{block.name}.elected"), Block(f"{block.name}.join")
+    before, inside, after = (Emitter(each.insts, atomic.origin) for each in (block, elected, join))
 
-    def _op(self, op: str, *args: Value) -> Value:
-        return self._emit(op, SIGNATURES[op][0], list(args))
+    active = before.intrinsic("amdgcn.ballot", dwords(wave_size // 32), const(I1, 1))
+    masks, rank = [before.dword(active, index) for index in range(wave_size // 32)], i32(0)
+    for half, mask in zip(("lo", "hi"), masks, strict=False):
+        rank = before.emit(f"v_mbcnt_{half}_u32_b32", I32, [mask, rank])
+    first = before.op("eq.i32", rank, i32(0))
+    cfg.move_exit(block, join)
+    cfg.branch(block, first, elected, join)
+    cfg.jump(elected, join)
 
-    def _intrinsic(self, name: str, type: Type, arg: Value) -> Value:
-        value = self._emit("intrinsic", type, [arg])
-        value.name, value.attrs = name, {"types": (type, arg.type), "removable": True}
-        return value
+    operand = total = atomic.args[2]
+    if atomic.name in _COUNTING:
+        counts = [inside.op("popcount.i32", mask) for mask in masks]
+        total = _times(inside, inside.op("add.i32", *counts) if counts[1:] else counts[0], operand)
+    once = inside.emit("atomic", I32, [*atomic.args[:2], total], atomic.imm)
+    once.name, once.access, once.attrs = atomic.name, atomic.access, atomic.attrs
 
-    def _times(self, count: Value, operand: Value) -> Value:
-        return count if operand is i32(1) else self._op("mul.i32", count, operand)
-
-    def result(self) -> Value:
-        atomic, operand = self.atomic, self.atomic.args[2]
-        self.block, total = self.elected, operand
-        if atomic.name in _COUNTING:
-            counts = [self._op("popcount.i32", mask) for mask in self.masks]
-            total = self._times(self._op("add.i32", *counts) if counts[1:] else counts[0], operand)
-        once = self._emit("atomic", I32, [*atomic.args[:2], total], atomic.imm)
-        once.name, once.access, once.attrs = atomic.name, atomic.access, atomic.attrs
-        self.block = self.join
-        self.join.phis.append(Value("phi", I32, [undef(I32), once], origin=atomic.origin))
-        old = self._intrinsic("amdgcn.readfirstlane", I32, self.join.phis[0])
-        if atomic.name in _COUNTING:
-            own = self._op(_COUNTING[atomic.name], old, self._times(self.rank, operand))
-        else:
-            own = self._emit(
-                "select", I32, [self.first, old, self._op(_IDEMPOTENT[atomic.name], old, operand)]
-            )
-        self.join.insts += self.rest
-        return own
+    join.phis.append(Value("phi", I32, [undef(I32), once], origin=atomic.origin))
+    old = after.intrinsic("amdgcn.readfirstlane", I32, join.phis[0])
+    if atomic.name in _COUNTING:
+        own = after.op(_COUNTING[atomic.name], old, _times(after, rank, operand))
+    else:
+        own = after.emit("select", I32, [first, old, after.op(_IDEMPOTENT[atomic.name], old, operand)])
+    join.insts += rest
+    return own

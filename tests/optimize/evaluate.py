@@ -55,6 +55,7 @@ PLAIN = {
     "umad": lambda a, b, c: a * b + c,
     "smad": lambda a, b, c: s(a) * s(b) + c,
     "collect": lambda *parts: sum(part << 32 * i for i, part in enumerate(parts)),
+    "intrinsic": lambda condition: condition,  # a ballot, in a wave of one lane
     "keep": lambda a: a,
     "freeze": lambda a: a,
     "v_mad_u32_u24": lambda a, b, c: PLAIN["umul24"](a, b) + c,

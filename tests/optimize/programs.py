@@ -10,7 +10,7 @@ from llvm2amd.ir.types import GLOBAL, I1, I32, I64, LDS, VOID, dwords
 from tests.optimize.idioms import IDIOMS
 
 NUMBERS = (0, 0, 1, 1, 2, 3, 4, 7, 8, 16, 24, 31, 32, 33, 63, 100, 255, 256, 0xFFFF, 0xFF00, 1 << 23, 1 << 24)
-EDGES = (-1, -1, -2, -8, -256, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 1 << 32, 0x7FFFFFF0, 1 << 63)
+EDGES = (-1, -1, -2, -8, -256, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 1 << 32, 0x7FFFFFF0, 0x7FFFFFFD, 1 << 63)
 OPERATIONS = [
     op for op in SIGNATURES if ".i" in op and "24" not in op and "mad" not in op and "bfe" not in op
 ]
@@ -60,8 +60,9 @@ class Generator:
     def flags(self):
         return self.rng.choice((0, 0, NSW, NSW, NUW, NUW | NSW))
 
-    def extend(self, value):
-        high = const(I32, 0) if self.rng.random() < 0.5 else self.op("ashr.i32", value, const(I32, 31))
+    def extend(self, value, kind=None):
+        zero = (kind or self.rng.choice(("zext", "sext"))) == "zext"
+        high = const(I32, 0) if zero else self.op("ashr.i32", value, const(I32, 31))
         return self.emit("collect", I64, value, high)
 
     def operation(self, choices=OPERATIONS):
@@ -121,6 +122,7 @@ class Generator:
         """A few addresses that lie close together, unless something wraps."""
         index, pointer = self.index(), self.rng.choice(self.pointers)
         scale, flags = const(I32, self.rng.choice((0, 1, 2, 2, 4))), self.flags()
+        widened = self.rng.choice(("zext", "sext"))
         stride = self.rng.choice((1, 1, 1, 1, 2, 64, 1500, -1))
         for step in range(self.rng.choice((1, 2, 4, 6))):
             moved = self.op(f"add.{index.type}", index, const(index.type, step * stride), flags=flags)
@@ -129,7 +131,7 @@ class Generator:
                     "shl.i32", moved if moved.type is I32 else self.emit("extract", I32, moved), scale
                 )
             else:
-                wide = moved if moved.type is I64 else self.extend(moved)
+                wide = moved if moved.type is I64 else self.extend(moved, widened)
                 yield self.op("add.i64", pointer, self.op("shl.i64", wide, scale))
 
     def accesses(self):

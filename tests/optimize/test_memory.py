@@ -4,7 +4,10 @@ import pytest
 
 from llvm2amd.ir.types import I64
 from llvm2amd.passes.manager import KernelLayout
+from tests.optimize.evaluate import Lane
 from tests.optimize.support import find, kernel, make_context, ops, parse, run_passes
+
+IDS = ("workgroup_id_x", "workgroup_id_y", "workitem_id_x")
 
 
 def element(name, index):
@@ -132,3 +135,17 @@ def test_overlapping_loads_read_each_byte_once():
     body = "".join(f"%v{at}: i64 = load %p, %x | imm={at}, @g8;" for at in (0, 4, 8))
     body += "".join(f"store %y, i32 0, %v{at} | @l8;" for at in (0, 4, 8))
     assert loads(kernel(body)) == [(0, 16, None)]
+
+
+@pytest.mark.parametrize("start", [5, 2**31 - 4, 2**31 - 3, 2**31 - 1])
+def test_a_row_that_may_wrap_gets_a_fast_path_and_still_wraps(start):
+    body = "".join(
+        f"%i{step}: i32 = add.i32 %x, i32 {step};{element(f'a{step}', f'%i{step}')}"
+        f"%v{step}: i32 = load %a{step}, i32 0 | @g4;"
+        for step in range(4)
+    )
+    body += "".join(f"store %y, i32 0, %v{step} | imm={4 * step}, @l4;" for step in range(4))
+    inputs = {0: start, 1: 0, "kernarg_ptr": 1 << 40} | dict.fromkeys(IDS, 0)
+    function = kernel(body)
+    assert sorted(size for _, size, _ in loads(function)) == [4, 4, 4, 4, 16]
+    assert Lane(inputs).run(function) == Lane(inputs).run(kernel(body, last="simplify"))

@@ -70,10 +70,14 @@ def _choose(operand: Value, slot_type: str, b: Rewriter) -> Choice | None:
 
 def _gathering(operand: Value, b: Rewriter) -> float:
     """This user's share of the instructions that bring an operand's two floats into a pair of registers."""
-    if operand.op != "collect" or operand.args[0] is operand.args[1] or _in_one_pair(*operand.args):
+    if operand.op != "collect":
+        return 0
+    # A phi will share the register of what comes to it.
+    low, high = (part.args[-1] if part.op == "phi" else part for part in operand.args)
+    if low is high or _in_one_pair(low, high):
         return 0
     # A conversion from half would be free in a single operation, and a part of a tuple cannot move.
-    kinds = [b.before_fusion(part).op for part in operand.args if part.vector]
+    kinds = [b.before_fusion(part).op for part in (low, high) if part.vector]
     return (kinds.count("extract") + kinds.count("v_cvt_f32_f16")) / max(operand.uses, 1)
 
 

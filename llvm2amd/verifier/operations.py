@@ -161,7 +161,7 @@ class Operation:
             self.writes |= mask
             self.half_writes |= halves
         # A load into half a register merges when it returns, so it does not read at issue.
-        if not is_result or (op.tied and op.unit == "valu"):
+        if not is_result or (op.tied and op.unit in ("valu", "salu")):
             self.reads |= mask
             self.half_reads |= halves
         role = "mask" if place.type == "mask" and not is_result else place.name

@@ -8,6 +8,7 @@ import numpy as np
 from llvm2amd.runtime.launch import launch
 from llvm2amd.target.processors import find_target
 from tests.emulator.expressions import EXPRESSIONS, FLOATS, Value, element, element_bits, total_bits
+from tests.emulator.unusual import check_unusual
 from tests.support.corpus import CASES
 from tests.support.reference import llvm_build
 from tests.support.tools import run
@@ -137,7 +138,7 @@ def check_expressions(target, features="", uniform=False):
 @cache
 def proven_opcodes(target):
     """The opcodes that LLVM's builds execute on the emulator, in launches that give the right answer."""
-    proven = set()
+    proven = set(check_unusual(target))
     for uniform in (False, True):
         result, wrong = check_expressions(target, uniform=uniform)
         assert not wrong

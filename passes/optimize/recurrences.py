@@ -8,6 +8,7 @@ from llvm2amd.passes.analysis.known_bits import KnownBits
 from llvm2amd.passes.analysis.loops import Loop
 from llvm2amd.passes.optimize.folding import MIRRORED
 from llvm2amd.passes.optimize.linear import Atom, Expander, Policy, Sum
+from llvm2amd.passes.optimize.rewriter import constant_operand
 from llvm2amd.passes.optimize.rules.induction import step_of
 
 _MANY_ITERATIONS = 1 << 62
@@ -51,6 +52,8 @@ class LoopView:
     def _closed_form(self, atom: Atom, opens: Policy) -> Sum | None:
         """A phi as its first value plus `iteration` steps."""
         phi, widening = atom
+        if widening and (amount := constant_operand(phi, "lshr.i32")):
+            return self._shifted_form(phi.args[0], amount, opens)
         if phi.op != "phi" or self.loop is None or self._home[phi] is not self.loop.header:
             return None
         either = phi.type is I32 and widening and self._known.non_negative(phi)
@@ -61,6 +64,15 @@ class LoopView:
                 closed.add_multiple(step, (self.iteration,), 1)
                 return closed
         return None
+
+    def _shifted_form(self, value: Value, amount: int, opens: Policy) -> Sum | None:
+        """A shift to the right that loses no bits of any term is a division of each."""
+        whole = self._closed_form(self.expander.atom(value, "zext"), opens) if value.op == "phi" else None
+        if whole is None or any(scale % (1 << amount) for scale in (*whole.terms.values(), whole.constant)):
+            return None
+        return Sum(
+            {product: scale >> amount for product, scale in whole.terms.items()}, whole.constant >> amount
+        )
 
     def is_varying(self, total: Sum) -> bool:
         return any(self.varies(value) for product in total.terms for value, _ in product)

@@ -108,6 +108,9 @@ class Generator:
 
     def index(self):
         total = self.rng.choice((self.thread, self.thread, *self.counters[-2:], self.pick(I32)))
+        if self.counters and self.counters[-1].type is I32 and self.rng.random() < 0.3:
+            total = self.op("add.i32", self.thread, self.counters[-1], flags=NUW)
+            total = self.op("lshr.i32", total, const(I32, self.rng.choice((1, 2))))
         for _ in range(self.rng.randrange(4)):
             name = self.rng.choice(("add", "add", "add", "sub", "mul", "shl"))
             if total.type is I32 and self.rng.random() < 0.15:

@@ -137,3 +137,18 @@ def small_phi(value: Value, b: Rewriter) -> Value | None:
     if b.known.fits_unsigned(value, 32):
         return b.zext(_narrow_phi(value, b))
     return b.sext(_narrow_phi(value, b)) if b.known.fits_signed(value, 32) else None
+
+
+@RULES.on("lshr.i32")
+def shift_of_counter(value: Value, b: Rewriter) -> Value | None:
+    """`(x + i) >> k` is `(x >> k) + (i >> k)` if i has no bits to lose, and then grows by steps as i does."""
+    total, amount = value.args
+    if total.op != "add.i32" or not total.flags & NUW or amount.op != "const" or total.uses > 1:
+        return None
+    for counter, start in (total.args, total.args[::-1]):
+        aligned = counter.op == "phi" and counter.attrs.get("align", 1) >> amount.imm
+        if aligned and start in b.home and b.home[start].index < b.home[counter].index:
+            with b.at_end_of(b.home[start]):
+                first = b.make("lshr.i32", start, amount)
+            return b.make("add.i32", first, b.make("lshr.i32", counter, amount), flags=NUW | NSW)
+    return None

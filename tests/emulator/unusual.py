@@ -1,7 +1,8 @@
-"""Opcodes that we select and LLVM seldom or never does. LLVM builds them from inline assembly; numpy checks them.
+"""Opcodes that we select and LLVM seldom or never does. LLVM builds them from inline assembly.
 
-In a snippet $0 is the result; $1 to $3 are the lane's a, b and c; $4 and $5 are the 64-bit pairs (a, c) and (b, c);
-$6 and $7 are lane 0's a and b, as scalars; $8 points at the input, and $9 at the lane's 16 bytes of LDS.
+In a snippet $0 is the result, $1 to $3 are the lane's a, b and c, and $4 and $5 are the 64-bit pairs
+(a, c) and (b, c). $6 and $7 are lane 0's a and b, as scalars. $8 points at the input, and $9 at the
+lane's 16 bytes of LDS. The expected values come from numpy.
 """
 
 import operator

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import llvm2amd
+from benchmarks.scaling import live_values
 from llvm2amd.isa.tables import load_isa
 from llvm2amd.passes.machine.banks import RULES
 from llvm2amd.target.processors import PROCESSORS
@@ -76,3 +77,19 @@ def test_every_rule_has_its_vector_opcode(key):
     optional = ("v2f32", "v_minimum", "v_maximum")
     missing = [op for op, rule in RULES.items() if rule.vector not in load_isa(key)]
     assert [op for op in missing if not any(part in op for part in optional)] == []
+
+
+@pytest.mark.parametrize(
+    ("attributes", "most"),
+    [
+        ("", 128),
+        ('"amdgpu-flat-work-group-size"="1,512"', 256),
+        ('"amdgpu-flat-work-group-size"="1,256" "amdgpu-waves-per-eu"="5"', 96),
+        ("!reqd_work_group_size !{i32 64, i32 1, i32 1}", 512),
+    ],
+)
+def test_attributes_set_the_register_budget(attributes, most):
+    text = live_values(280).replace("%p) {", f"%p) {attributes} {{")
+    kernel = llvm2amd.compile(text, "gfx950", optimize_ir=False).kernels["k"]
+    assert min(most, 280) * 0.8 < kernel.vgprs + kernel.agprs <= most
+    assert bool(kernel.scratch_bytes) == (most < 280)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from llvm2amd.ir.core import Value, const, undef
 from llvm2amd.ir.types import I32, I64
 from llvm2amd.isa.constants import is_inline
@@ -68,14 +70,21 @@ def _choose(operand: Value, slot_type: str, b: Rewriter) -> Choice | None:
     return _choose_halves(original) if original.op == "pack.i16" else None
 
 
+def _register_source(part: Value) -> Value:
+    """A phi shares the register of a loaded dword that comes to it."""
+    arms = part.args if part.op == "phi" else ()
+    return next((arm for arm in arms if arm.op == "extract" and arm.args[0].op == "load"), part)
+
+
 def _gathering(operand: Value, b: Rewriter) -> float:
     """This user's share of the instructions that bring an operand's two floats into a pair of registers."""
     if operand.op != "collect":
         return 0
-    # A phi will share the register of what comes to it.
-    low, high = (part.args[-1] if part.op == "phi" else part for part in operand.args)
+    low, high = map(_register_source, operand.args)
     if low is high or _in_one_pair(low, high):
         return 0
+    if [low, high] != operand.args:
+        return math.inf  # the copy would stand at the join, and wait for the load there
     # A conversion from half would be free in a single operation, and a part of a tuple cannot move.
     kinds = [b.before_fusion(part).op for part in (low, high) if part.vector]
     return (kinds.count("extract") + kinds.count("v_cvt_f32_f16")) / max(operand.uses, 1)

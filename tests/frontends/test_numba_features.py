@@ -3,8 +3,10 @@
 import cmath
 import inspect
 import math
+import pickle
 import runpy
 from collections import namedtuple
+from enum import Enum
 
 import numba
 import numpy as np
@@ -63,8 +65,9 @@ def test_device_arrays_are_copies_until_copied_back():
     device[1:3] = -1
     assert host[1] == 1 and device[1] == -1 and len(device) == 6
     assert device.reshape(2, 3).T[1].copy_to_host().tolist() == [-1, 4]
+    assert device.view("u8")[1] == np.float64(-1).view("u8")
     assert device.copy_to_host(host) is host and host[2] == -1
-    assert cuda.device_array_like(np.ones((2, 3), "i2", order="F")).strides == (2, 4)
+    assert cuda.device_array_like(np.ones((4, 3), "i2", order="F")[::2]).is_f_contiguous()
     with pytest.raises(ValueError, match="shapes"):
         device.copy_to_device(host[:1])
     with pytest.raises(TypeError, match="float32"):
@@ -91,6 +94,18 @@ def test_kinds_of_argument():
     assert records["a"] == 9
 
 
+def test_an_enum_is_passed_as_its_value():
+    corner = Enum("Corner", {"LOW": (0.5, 1.0), "HIGH": (2.0, 3.0)})
+
+    @cuda.jit
+    def locate(out, which):
+        out[0], out[1] = which.value[1], which == corner.HIGH
+
+    out = cuda.mapped_array(2)
+    locate[1, 1](out, corner.HIGH)
+    assert out.tolist() == [3, 1]
+
+
 def test_signatures_convert_arguments_and_admit_no_others():
     @cuda.jit("int64(int64)", device=True)
     def factorial(n):
@@ -107,6 +122,12 @@ def test_signatures_convert_arguments_and_admit_no_others():
         fill[1, 3](np.zeros(3), 3)
 
 
+def test_a_kernel_can_be_pickled():
+    a = np.zeros((1, 1, 2), "i8")
+    pickle.loads(pickle.dumps(number))[1, (1, 1, 2)](a)
+    assert a.tolist() == [[[0, 1]]]
+
+
 @cuda.jit
 def warp_functions(values, out):
     i = cuda.grid(1)
@@ -121,7 +142,7 @@ def warp_functions(values, out):
         cuda.eq_sync(FULL, odd),
     )
     out[i, 7] = cuda.match_any_sync(FULL, value) & FULL
-    out[i, 8] = cuda.match_all_sync(FULL, value)[1]
+    out[i, 8] = cuda.match_all_sync(FULL, value)[0]
     if odd:
         out[i, 9] = cuda.activemask()
     cuda.syncwarp()
@@ -143,7 +164,7 @@ def test_a_warp_is_32_threads_on_every_target(both_wave_sizes):
         -warps[:, lane ^ 5],
         *(some, every, every | ~some),
         (warps[:, :, None] == warps[:, None]) @ (1 << lane),
-        [[0], [1], [0]],
+        [[0], [-1], [0]],
         odd * (odd @ (1 << lane))[:, None],
         *(odd.sum(), 1, lane),
     ]
@@ -164,7 +185,7 @@ def integer_atomics(values, cells, winners):
     cuda.atomic.dec(cells, (1, 2), 30)
     cuda.atomic.add(winners, 1, cuda.atomic.exch(cells, (1, 3), 0) != 0)
     cuda.atomic.add(winners, 2, cuda.atomic.cas(cells, (1, 4), 29, 1) == 29)
-    cuda.atomic.add(winners, 3, cuda.atomic.compare_and_swap(winners, 0, 5) == 0)
+    cuda.atomic.add(winners, 3.5, cuda.atomic.compare_and_swap(winners, 0, 5) == 0)
 
 
 def test_integer_atomics(both_wave_sizes):
@@ -279,6 +300,10 @@ def adds_arrays(a):
     a[0] = (a + a)[1]  # here
 
 
+def draws_from_numpy(a):
+    a[0] = np.random.random()  # here
+
+
 def opens_a_file(a):
     open("x")  # noqa: SIM115  # here
 
@@ -305,7 +330,7 @@ def catches(a):
 @pytest.mark.parametrize(
     "function",
     [
-        *(makes_a_list, allocates, adds_arrays, opens_a_file, prints_an_array),
+        *(makes_a_list, allocates, adds_arrays, draws_from_numpy, opens_a_file, prints_an_array),
         *(sizes_shared_memory_late, indexes_an_atomic_wrongly, catches),
     ],
 )
@@ -370,6 +395,8 @@ def test_the_cpu_target_is_undisturbed():
     assert both.signatures == []
     assert (a[0], both(1.5)) == (13.5, 12.5)
     assert numba.njit(lambda x: [math.floor(x)])(1.5) == [1]
+    cuda.jit(lambda a: kernel(a))[1, 1](a)  # now that the CPU target has registered all that it has
+    assert a[0] == 145.5
     with pytest.raises(numba.core.errors.NumbaError, match="grid"):
         numba.njit(lambda: cuda.grid(1))()
 

@@ -25,7 +25,17 @@ from llvm2amd.frontends.numba.barriers import (
     threadfence_system,
 )
 from llvm2amd.frontends.numba.dispatcher import jit
-from llvm2amd.frontends.numba.host import default_stream, is_available, pinned_array, stream, synchronize
+from llvm2amd.frontends.numba.host import (
+    default_stream,
+    is_available,
+    managed_array,
+    mapped_array,
+    mapped_array_like,
+    pinned_array,
+    pinned_array_like,
+    stream,
+    synchronize,
+)
 from llvm2amd.frontends.numba.kernel import set_target
 from llvm2amd.frontends.numba.memory import const, local, shared
 from llvm2amd.frontends.numba.numeric import brev, cbrt, clz, ffs, fma, popc, selp
@@ -75,9 +85,13 @@ __all__ = [
     "laneid",
     "lanemask_lt",
     "local",
+    "managed_array",
+    "mapped_array",
+    "mapped_array_like",
     "match_all_sync",
     "match_any_sync",
     "pinned_array",
+    "pinned_array_like",
     "popc",
     "reduce",
     "selp",

@@ -36,6 +36,12 @@ class DeviceArray:
     def _numba_type_(self) -> types.Array:
         return numba.typeof(self._view)
 
+    def is_c_contiguous(self) -> bool:
+        return self._view.flags.c_contiguous
+
+    def is_f_contiguous(self) -> bool:
+        return self._view.flags.f_contiguous
+
     def copy_to_host(self, ary: np.ndarray | None = None, stream: object = 0) -> np.ndarray:
         if ary is None:
             return self._view.copy(order="A")
@@ -71,6 +77,9 @@ class DeviceArray:
     def ravel(self, order: Order = "C") -> DeviceArray:
         return self.reshape(-1, order=order)
 
+    def view(self, dtype: DTypeLike) -> DeviceArray:
+        return self._share(self._view.view(dtype))
+
     def transpose(self, axes: Sequence[int] | None = None) -> DeviceArray:
         return self._share(self._view.transpose(axes))
 
@@ -96,7 +105,8 @@ def device_array(
 
 
 def device_array_like(ary: np.ndarray | DeviceArray, stream: object = 0) -> DeviceArray:
-    is_fortran = numba.typeof(ary).layout == "F"
+    steps = [abs(stride) for stride, size in zip(ary.strides, ary.shape, strict=True) if size > 1]
+    is_fortran = len(steps) > 1 and steps[0] < steps[-1]
     return device_array(ary.shape, ary.dtype, order="F" if is_fortran else "C")
 
 

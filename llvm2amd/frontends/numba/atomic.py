@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from llvmlite import ir
 from numba.core import cgutils, errors, types
@@ -14,12 +15,13 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from llvm2amd.frontends.numba.dispatcher import device_function
+from llvm2amd.frontends.numba.dispatcher import Function, device_function
 from llvm2amd.frontends.numba.emit import TARGET, Typed, Values
 
 _RELAXED = 'syncscope("agent") monotonic'  # llvmlite has no argument for the scope
 # These let LLVM's rules choose the hardware's instruction over a loop. CUDA's add flushes denormals too.
 _HINTS = ("amdgpu.no.fine.grained.memory", "amdgpu.ignore.denormal.mode")
+_INDEX_TYPES = (types.Integer, types.Boolean, types.Float)  # numba.cuda truncates a float here
 
 _Update = Callable[..., ir.Value]  # takes a builder, a pointer and the operands
 
@@ -72,8 +74,8 @@ def _update_element(
     if not isinstance(array, types.Array) or array.dtype not in updates or not array.mutable:
         raise errors.TypingError(f"this needs a writable array of {', '.join(map(str, updates))}")
     index_types = list(index) if isinstance(index, types.BaseTuple) else [index]
-    if len(index_types) != array.ndim or not all(isinstance(each, types.Integer) for each in index_types):
-        raise errors.TypingError(f"this needs one integer index for each of {array.ndim} dimensions")
+    if len(index_types) != array.ndim or not all(isinstance(each, _INDEX_TYPES) for each in index_types):
+        raise errors.TypingError(f"this needs one index for each of {array.ndim} dimensions")
 
     def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         given = cgutils.unpack_tuple(builder, args[1]) if isinstance(index, types.BaseTuple) else [args[1]]
@@ -85,12 +87,12 @@ def _update_element(
     return array.dtype(array, index, *[array.dtype] * operands), lower
 
 
-def _atomic(name: str, updates: dict[types.Type, _Update]) -> object:
+def _atomic(name: str, updates: dict[types.Type, _Update]) -> Function:
     def define(typing_context: object, ary: types.Type, idx: types.Type, val: types.Type) -> Typed:
         return _update_element(updates, ary, idx, operands=1)
 
     define.__name__ = define.__qualname__ = name
-    return intrinsic(target=TARGET)(define)
+    return cast(Function, intrinsic(target=TARGET)(define))
 
 
 add = _atomic("add", _updates("add", "add", "fadd"))

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import callconv, fastmathpass, typing
+from numba.core import callconv, errors, fastmathpass, typing
 from numba.core import types as numba_types
 from numba.core.base import BaseContext
 from numba.core.dispatcher import Dispatcher
@@ -29,7 +29,9 @@ from llvm2amd.frontends.numba.library import DATA_LAYOUT, Library, LibraryFactor
 _LANGUAGE = """core.optional cpython.builtins cpython.charseq cpython.enumimpl cpython.iterators
     cpython.numbers cpython.rangeobj cpython.slicing cpython.tupleobj cpython.unicode misc.literal
     np.arraymath np.arrayobj np.npdatetime np.types.datetime_registry np.unsafe.ndarray"""
+UNSUPPORTED = "This is not supported in a kernel"
 NO_HEAP = "it allocates memory, as new arrays, lists, dictionaries, sets and strings do"
+_ALLOCATORS = (np.arange, np.array, np.empty, np.empty_like, np.full, np.ones, np.zeros, np.zeros_like)
 _HOST_FUNCTIONS = ("numba_", "NRT_", "Py", "_Py")  # how the names in numba's and Python's runtimes start
 
 for _module in _LANGUAGE.split():
@@ -63,6 +65,11 @@ class TypingContext(typing.BaseContext):
             self.install_registry(registry)
 
     def resolve_value_type(self, val: object) -> numba_types.Type:
+        # Left to numba, these two fail deep inside its implementations of them.
+        if any(val is function for function in _ALLOCATORS):
+            raise errors.TypingError(f"{UNSUPPORTED}: {NO_HEAP}. Use local.array or shared.array")
+        if isinstance(getattr(val, "__self__", None), np.random.RandomState):
+            raise errors.TypingError(f"{UNSUPPORTED}: np.random. Use llvm2amd.frontends.numba.random")
         if isinstance(val, Dispatcher):
             val = dispatcher_registry[AMDGPU].adopt(val)
         return super().resolve_value_type(val)

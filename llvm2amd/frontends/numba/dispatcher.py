@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import ClassVar, NoReturn, TypeVar, overload
+from typing import ClassVar, NoReturn, TypeAlias, TypeVar, cast, overload
 from weakref import WeakKeyDictionary
 
 import numba
@@ -25,7 +25,7 @@ from llvm2amd.frontends.numba.pipeline import Compiler, Descriptor
 
 Function = Callable[..., object]
 ArgumentTypes = tuple[types.Type, ...]
-SignatureLike = str | Signature | ArgumentTypes
+SignatureLike: TypeAlias = str | Signature | ArgumentTypes
 _Seen = TypeVar("_Seen")
 
 DEFAULT_BLOCK = 256
@@ -63,6 +63,31 @@ class Dispatcher(dispatcher.Dispatcher):
             cls._adopted[other].locals.update(other.locals)
         return cls._adopted[other]
 
+    def _reduce_states(self) -> dict[str, object]:
+        """What numba pickles, and gives to `_rebuild`."""
+        return {
+            "function": self.py_func,
+            "options": self.targetoptions,
+            "signatures": [] if self._can_compile else self.nopython_signatures,
+            "device": self._device,
+            "debug": self._debug,
+            "opt": self._opt_level > 0,
+        }
+
+    @classmethod
+    def _rebuild(
+        cls, function: Function, options: Mapping[str, object], signatures: list[SignatureLike], **kind: bool
+    ) -> Dispatcher:
+        return cls(function, options, **kind).restrict(signatures)
+
+    def restrict(self, signatures: list[SignatureLike]) -> Dispatcher:
+        """Type the function now for these signatures, if there are any, and for no others later."""
+        with typeinfer.register_dispatcher(self):  # so that it can call itself before its name is bound
+            for signature in signatures:
+                self.compile(signature)
+        self.disable_compile(bool(signatures))
+        return self
+
     def compile(self, sig: SignatureLike) -> object:
         with target_override(TARGET):
             super().compile(sig)
@@ -81,7 +106,7 @@ class Dispatcher(dispatcher.Dispatcher):
     def __getitem__(self, configuration: tuple[object, ...]) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise ValueError("a launch configuration is [blocks, threads, stream=0, shared_bytes=0]")
-        grid, block, _, shared_bytes = (*configuration, 0, 0)[:4]
+        grid, block, _, shared_bytes = cast(tuple[Shape, Shape, object, int], (*configuration, 0, 0)[:4])
         return partial(self._launch, grid, block, shared_bytes)
 
     def forall(self, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0) -> Function:
@@ -193,11 +218,7 @@ def _decorate(
         "error_model": "python" if debug else "numpy",
     }
     result = Dispatcher(function, options, device=bool(device), debug=bool(debug), opt=bool(opt))
-    with typeinfer.register_dispatcher(result):  # so that it can call itself before its name is bound
-        for signature in signatures:
-            result.compile(signature)
-    result.disable_compile(bool(signatures))
-    return result
+    return result.restrict(signatures)
 
 
 def _jit_for_numba(**options: object) -> Callable[[Function], Dispatcher]:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 from numpy.typing import DTypeLike
 
-from llvm2amd.frontends.numba.arrays import Order, Shape
+from llvm2amd.frontends.numba.arrays import DeviceArray, Order, Shape
 
 
 class Stream:
@@ -31,5 +31,13 @@ def is_available() -> bool:
 
 
 def pinned_array(shape: Shape, dtype: DTypeLike = np.float64, *, order: Order = "C") -> np.ndarray:
-    """An ordinary array: pinning matters only to copies that run in the background."""
+    """An ordinary array. A launch updates it in place, and no copy runs in the background."""
     return np.empty(shape, dtype, order)
+
+
+def pinned_array_like(ary: np.ndarray | DeviceArray) -> np.ndarray:
+    return np.empty_like(ary)
+
+
+mapped_array = managed_array = pinned_array
+mapped_array_like = pinned_array_like

@@ -66,8 +66,7 @@ class _Scalar(Parameter):
         return [self.context.get_data_type(self.type)]
 
     def pack(self, value: object) -> list[object]:
-        number = value.value if isinstance(value, Enum) else value
-        return [np.asarray(number).astype(as_dtype(self.type))[()]]
+        return [np.asarray(value).astype(as_dtype(self.type))[()]]
 
     def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
         return self.context.get_data_as_value(builder, self.type, next(fields))
@@ -120,6 +119,23 @@ class _Tuple(Parameter):
         return self.context.make_tuple(builder, self.type, items)
 
 
+class _Member(Parameter):
+    """A member of an enumeration is its value."""
+
+    def __init__(self, context: BaseContext, type_: types.EnumMember) -> None:
+        super().__init__(context, type_)
+        self._value = parameter_for(context, type_.dtype)
+
+    def fields(self) -> list[ir.Type]:
+        return self._value.fields()
+
+    def pack(self, value: object) -> list[object]:
+        return self._value.pack(value.value if isinstance(value, Enum) else value)
+
+    def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
+        return self._value.unpack(builder, fields)
+
+
 class _Implied(Parameter):
     """A value that its type says all about, such as None or a device function."""
 
@@ -134,7 +150,8 @@ class _Implied(Parameter):
 
 
 _KINDS: dict[tuple[type, ...], type[Parameter]] = {
-    (types.Number, types.Boolean, types.NPDatetime, types.NPTimedelta, types.EnumMember): _Scalar,
+    (types.Number, types.Boolean, types.NPDatetime, types.NPTimedelta): _Scalar,
+    (types.EnumMember,): _Member,
     (types.Array,): _Array,
     (types.Record,): _Record,
     (types.BaseTuple,): _Tuple,

@@ -9,7 +9,13 @@ from numba.core import ir as numba_ir
 from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.descriptors import TargetDescriptor
 
-from llvm2amd.frontends.numba.context import NO_HEAP, TargetContext, TypingContext, resolve_host_calls
+from llvm2amd.frontends.numba.context import (
+    NO_HEAP,
+    UNSUPPORTED,
+    TargetContext,
+    TypingContext,
+    resolve_host_calls,
+)
 from llvm2amd.frontends.numba.emit import TARGET
 
 _SIGNS_OF_ALLOCATION = ("NRT", "_allocate", NO_HEAP)  # in the errors of numba's own implementations
@@ -26,8 +32,7 @@ class Lower(lowering.Lower):
                 resolve_host_calls(self.module)
         except (NotImplementedError, errors.NumbaRuntimeError, errors.TypingError) as error:
             # A typing error, because numba adds the caller's line to those that a callee raises.
-            message = f"This is not supported in a kernel: {_reason(error)}"
-            raise errors.TypingError(message, inst.loc) from None
+            raise errors.TypingError(f"{UNSUPPORTED}: {_reason(error)}", inst.loc) from None
 
 
 def _reason(error: Exception) -> str:

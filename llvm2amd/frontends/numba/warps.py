@@ -144,6 +144,7 @@ def match_any_sync(mask: int, value: float) -> object:
 
 @device_function
 def match_all_sync(mask: int, value: float) -> object:
-    """`mask` and True if all its lanes have the same value, else 0 and False."""
-    agree = match_any_sync(mask, value) == ballot_sync(mask, True)
-    return types.int32(mask * agree), agree
+    """The lanes of `mask` that exist and True if they all have the same value, else 0 and False."""
+    lanes: int = ballot_sync(mask, True)
+    agree: bool = match_any_sync(mask, value) == lanes
+    return types.int32(lanes * agree), agree

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 WAIT = "s_waitcnt_depctr"
 ALU_COUNTERS = tuple(DEPCTR.parts)
 _SGPRS = (1 << M0.index) - 1  # with VCC and the trap temporaries
+_NUMBERED = (1 << VCC.index) - 1
 _EVEN_SGPRS = _SGPRS // 3
 _WAITS_FOR_VALU = frozenset({"vmem", "flat", "lds"})
 
@@ -122,11 +123,11 @@ def _walk_forwarding(
     for inst in insts:
         op = inst.op
         reads, writes = effects[inst]
-        if _leaves_function(op):
-            reads = VECTORS
-        elif op.unit != "valu":
-            reads = 0
-        if reads & state.before and reads & state.after and (reads & VECTORS).bit_count() > 1:
+        if op.unit == "valu":
+            exposed = reads & state.before and reads & state.after and (reads & VECTORS).bit_count() > 1
+        else:  # the other function may supply the change of EXEC, the second source and the reader
+            exposed = _leaves_function(op) and any(state)
+        if exposed:
             _append_wait(result, isa, ["va_vdst"], "sources written on both sides of a change of EXEC")
             state = _Forwarding()
         if op.unit == "valu":
@@ -189,7 +190,7 @@ def _walk_sgpr_reads(isa: Isa, effects: Effects, insts: Insts, state: SgprState)
                 reads = _SGPRS
             elif unit != "valu" and by_valu and reads & seen:
                 # The SALU waits for the VALU's scalar results by itself.
-                by_valu &= (0 if reads & seen & ~vcc else ~vcc) | (0 if reads & vcc else vcc)
+                by_valu &= (0 if reads & seen & _NUMBERED else ~vcc) | (0 if reads & vcc else vcc)
             if found := reads & (by_salu | by_valu):
                 stale = (("sa_sdst", by_salu), ("va_sdst", by_valu & ~vcc), ("va_vcc", by_valu & vcc))
                 names = [name for name, mask in stale if reads & mask]

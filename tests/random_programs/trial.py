@@ -53,7 +53,9 @@ class Trial:
         expected, got = self.arguments(), self.arguments()
         try:
             code = self.build(ir)
-            llvm2amd.launch(code, "kernel", *shape, got, max_instructions=self.max_instructions)
+            llvm2amd.launch(
+                code, "kernel", *shape, got, device="emulator", max_instructions=self.max_instructions
+            )
         except (llvm2amd.CompileError, llvm2amd.LaunchError) as error:
             return f"{type(error).__name__}: {error}"
         run_on_host(ir, *shape, expected)

@@ -118,7 +118,11 @@ class _Flow:
             for place in places:
                 tenants.setdefault(place, set()).add(v)
 
+        # Scheduling may put a variable's next definition, under a new name, ahead of the old name's last use.
+        former: dict[Place, VReg] = {}
+
         def evict(place: Place) -> None:
+            former.pop(place, None)
             for v in tenants.pop(place, ()):
                 homes[v] -= {place}
 
@@ -127,7 +131,10 @@ class _Flow:
             if inst.op is not COPY or inst.writes[0] in copied.values():
                 copied.clear()
             for v in inst.reads:
-                if (v.bank < VGPR) == self.scalar and _place(v) not in homes.get(_value(v), (_place(v),)):
+                at_home = _place(v) in homes.get(_value(v), (_place(v),)) or former.get(_place(v)) is _value(
+                    v
+                )
+                if (v.bank < VGPR) == self.scalar and not at_home:
                     raise _error(
                         self.function, inst, f"in {block.name} reads a register that was overwritten"
                     )
@@ -146,6 +153,9 @@ class _Flow:
                 value = _value(v)
                 remade = value in self.constants and not inst.reads
                 if value not in moved and not remade:
+                    if not source:
+                        stale = (place for place in homes.get(value, ()) if place[0] not in (LANE, STACK))
+                        former.update(dict.fromkeys(stale, value))
                     homes[value] = frozenset()
                 tenants[_place(v)] = moved | {value}
                 for each in tenants[_place(v)]:

@@ -198,8 +198,18 @@ class ControlFlow:
         """May other lanes have left their bits in the i1 variables of `succ` by now?"""
         if self.arrivals[succ.index] is Arrival.DIRECT:
             return False
+        return self._leaves_loop(block, succ) or any(pred.index < block.index for pred in succ.preds)
+
+    def _leaves_loop(self, block: Block, succ: Block) -> bool:
         loop = self.routes.nest.innermost[block.index]
-        return bool(loop and not loop.contains(succ)) or any(pred.index < block.index for pred in succ.preds)
+        return bool(loop and not loop.contains(succ))
+
+    def _masks_need_start(self, block: Block) -> bool:
+        """Does a loop add to the block's i1 variables, which must then be defined on every way into it?"""
+        anchor = self.anchors[block.index]
+        if self.arrivals[block.index] is Arrival.DIRECT or (anchor in block.preds and diverges(anchor)):
+            return False
+        return any(self._leaves_loop(pred, block) for pred in block.preds)
 
     def _prepare_anchored(self, block: Block, sends_lanes: bool = False, save: bool = True) -> bool:
         """Set up the variables of the blocks anchored here. True if one needs this block's EXEC."""
@@ -211,8 +221,7 @@ class ControlFlow:
                 self.lanes[other] = sel.fresh(SGPR, sel.mask_size)
                 if not (sends_lanes and other in block.succs):
                     self._scalar("s_mov", self.lanes[other], 0)
-            first = min(other.preds, key=lambda pred: pred.index)
-            if other.phis and self._shares_mask(first, other):
+            if other.phis and self._masks_need_start(other):
                 masks = [self._variable(phi) for phi in other.phis if phi.type is I1]
                 sel.out += [MachineInst(UNDEF, [mask], []) for mask in masks]
         needed = needed and block not in self.lanes

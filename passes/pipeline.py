@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from llvm2amd.codeobject.program import Program
 from llvm2amd.errors import CompileError
+from llvm2amd.ir.core import Function, Module
 from llvm2amd.ir.reader import read_module
 from llvm2amd.isa.tables import load_isa
 from llvm2amd.options import Options
@@ -32,18 +33,31 @@ def list_passes() -> list[tuple[str, str, str]]:
     return [(each.name, each.stage, summary(each)) for each in order_passes(PASSES)]
 
 
-def run_passes(text: str, target: Target, options: Options, observers: Sequence[Observer] = ()) -> Context:
-    passes = list(PASSES)
-    for extra in options.passes:
-        if not isinstance(extra, Pass):
+def _with_extra_passes(extras: Sequence[object]) -> list[Pass]:
+    """Ties go by the listed order, so users' passes run as early as they may, and tests' as late."""
+    from llvm2amd.passes import custom
+
+    for extra in extras:
+        if not isinstance(extra, Pass | custom.Pass):
             raise CompileError(f"passes must hold Pass objects, not {type(extra).__name__}")
-        passes.append(extra)
+    early = [custom.adapt(extra) for extra in extras if isinstance(extra, custom.Pass)]
+    return [*early, *PASSES, *(extra for extra in extras if isinstance(extra, Pass))]
+
+
+def run_passes(
+    text: str,
+    target: Target,
+    options: Options,
+    observers: Sequence[Observer] = (),
+    functions: Callable[[Module], list[Function]] = compile_order,
+) -> Context:
+    passes = _with_extra_passes(options.passes) if options.passes else PASSES
     if options.print_after or options.verify_each:
         from llvm2amd.passes.observers import debugging_observers
 
         observers = [*observers, *debugging_observers(options, passes)]
     context = Context(read_module(text), target, load_isa(target.isa), options)
-    PassManager(passes, context, observers).run(compile_order)
+    PassManager(passes, context, observers).run(functions)
     return context
 
 

@@ -61,7 +61,7 @@ class FunctionPrinter:
         params = ", ".join(f"{self.names[param]}: {param.type}" for param in function.params)
         keyword = "kernel" if function.kernel else "function"
         options = _options(_changed_fields(function, *_HEADER_FIELDS))
-        lines = [f"{keyword} {_symbol(function.name)}({params}) -> {function.result}{options}"]
+        lines = [f"{keyword} {format_symbol(function.name)}({params}) -> {function.result}{options}"]
         for position, param in enumerate(function.params):
             if param.attrs or param.divergent or param.vector or param.imm != position:
                 lines.append(f"  {self.instruction(param)}")
@@ -99,7 +99,7 @@ class FunctionPrinter:
         if value.op == "undef":
             return f"{value.type} undef"
         if value.op == "global":
-            return f"{value.type} {_symbol(value.name)}"
+            return f"{value.type} {format_symbol(value.name)}"
         if value.op == "aggregate":
             return f"{value.type} [{', '.join(map(self.operand, value.args))}]"
         return f"%missing.{value.op}"
@@ -109,7 +109,7 @@ class FunctionPrinter:
 
 
 def _format_global(variable: Global) -> str:
-    return f"global {_symbol(variable.name)}{_options(_changed_fields(variable, 'name'))}\n"
+    return f"global {format_symbol(variable.name)}{_options(_changed_fields(variable, 'name'))}\n"
 
 
 def _number(constant: Value) -> str:
@@ -124,8 +124,8 @@ def _quote(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
-def _symbol(name: str) -> str:
-    return "@" + (name if re.fullmatch(r"[\w.$]+", name, re.ASCII) else _quote(name))
+def format_symbol(name: str, sigil: str = "@") -> str:
+    return sigil + (name if re.fullmatch(r"[\w.$]+", name, re.ASCII) else _quote(name))
 
 
 def _changed_fields(record: Function | Global | Module, *skipped: str) -> dict[str, object]:

@@ -9,7 +9,7 @@ from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.generic_ops import BINARY, CASTS, TERMINATORS, UNPLACED
 from llvm2amd.ir.low_ops import SIGNATURES
 from llvm2amd.ir.printer import FunctionPrinter
-from llvm2amd.ir.types import I1, I32, I64, LDS, PRIVATE, VOID, Type, dwords, struct
+from llvm2amd.ir.types import I1, I32, I64, LDS, PRIVATE, VOID, Type, dwords, struct, vector
 
 Rule = Callable[[Value, list[Type]], bool]  # is it well typed, given its arguments' types?
 Fault = tuple[str, Block, Value | None]
@@ -137,8 +137,22 @@ def _phi(value: Value, types: list[Type]) -> bool:
     return all(type is value.type for type in types)
 
 
+def _lane_kind(type: Type) -> str:
+    return type.element.kind if type.kind == "vector" else type.kind
+
+
+def _arithmetic(value: Value, types: list[Type]) -> bool:
+    kind = "float" if value.op.startswith("f") else "int"
+    return _lane_kind(value.type) == kind and types == [value.type] * (1 if value.op == "fneg" else 2)
+
+
 def _compare(value: Value, types: list[Type]) -> bool:
-    return len(types) == 2 and types[0] is types[1] and value.type.element is I1 and bool(value.name)
+    if len(types) != 2 or types[0] is not types[1] or not value.name:
+        return False
+    kinds = ("float",) if value.op == "fcmp" else ("int", "ptr")
+    return _lane_kind(types[0]) in kinds and value.type is (
+        vector(I1, types[0].count) if types[0].count else I1
+    )
 
 
 def _select(value: Value, types: list[Type]) -> bool:
@@ -222,13 +236,13 @@ _SHARED_RULES: dict[str, Rule] = {
 
 _GENERIC_RULES: dict[str, Rule] = {
     **_SHARED_RULES,
-    **dict.fromkeys(BINARY, _same_types(2)),
+    **dict.fromkeys((*BINARY, "fneg"), _arithmetic),
     **dict.fromkeys(CASTS, _cast),
-    **dict.fromkeys(("fneg", "freeze"), _same_types(1)),
     **dict.fromkeys(("icmp", "fcmp"), _compare),
     **dict.fromkeys(("extractvalue", "insertvalue"), _member),
     **dict.fromkeys(("load", "store", "atomicrmw", "cmpxchg"), _access),
     **dict.fromkeys(("switch", "alloca"), lambda value, types: len(types) == 1 and types[0].kind == "int"),
+    "freeze": _same_types(1),
     "select": _select,
     "gep": _gep,
     "frame": lambda value, types: value.type.space == PRIVATE and not types,

@@ -50,6 +50,12 @@ class Options:
             if not isinstance(getattr(self, name), list | tuple):
                 raise CompileError(f"{name} must be a list, not {type(getattr(self, name)).__name__}")
 
+    def for_code_generation(self) -> Options:
+        """Only what decides the code once the IR is prepared: no printing, and none of the user's modules."""
+        return Options(
+            self.opt_level, passes=tuple(self.passes), max_vgprs=self.max_vgprs, max_sgprs=self.max_sgprs
+        )
+
 
 def _require_one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices or type(value) is not type(choices[0]):

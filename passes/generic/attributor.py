@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import product
+from math import inf
+from typing import NamedTuple
 
 from llvm2amd.ir.core import Function, Module, Value, signed
 from llvm2amd.ir.types import PRIVATE
@@ -20,6 +22,17 @@ from llvm2amd.target.abi import hidden_inputs
 
 _MOST_OFFSETS = 64  # for one pointer, before we give up following it
 _DEEPEST_INDEX = 4
+
+
+class HiddenRead(NamedTuple):
+    """The bytes of the hidden arguments that an instruction may read."""
+
+    user: Value
+    start: float = -inf
+    end: float = inf
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return self.start < end and start < self.end
 
 
 def run(module: Module, context: Context) -> None:
@@ -46,16 +59,16 @@ def _own_inputs(function: Function, context: Context) -> set[str]:
     if calls_unknown or exposes_private_memory(function, context):
         needed.add("flat_scratch_init")
     if "implicitarg_ptr" in needed:
-        spans = _bytes_read(function, [value for value in inputs if value.name == "implicitarg_ptr"])
-        needed |= _hidden_inputs(spans, module)
+        reads = hidden_reads(function, [value for value in inputs if value.name == "implicitarg_ptr"])
+        needed |= _hidden_inputs(reads, module)
     return needed
 
 
-def _hidden_inputs(spans: list[tuple[int, int]] | None, module: Module) -> set[str]:
+def _hidden_inputs(reads: list[HiddenRead], module: Module) -> set[str]:
     needed = {
         name
         for name, offset, size in hidden_inputs(module.version)
-        if spans is None or any(start < offset + size and offset < end for start, end in spans)
+        if any(read.overlaps(offset, offset + size) for read in reads)
     }
     if not module.printf_formats:
         needed.discard("printf_buffer")
@@ -64,27 +77,27 @@ def _hidden_inputs(spans: list[tuple[int, int]] | None, module: Module) -> set[s
     return needed
 
 
-def _bytes_read(function: Function, pointers: list[Value]) -> list[tuple[int, int]] | None:
-    """The start and end of each load through these pointers, or None if they may be used in any way."""
+def hidden_reads(function: Function, pointers: list[Value]) -> list[HiddenRead]:
+    """Each load through these pointers, up to the first use that cannot be followed and may read anything."""
     users: dict[Value, list[Value]] = defaultdict(list)
     for value in function.values():
         for arg in value.args:
             users[arg].append(value)
     seen: dict[Value, set[int]] = defaultdict(set)
     work = [(pointer, 0) for pointer in pointers]
-    spans = []
+    reads = []
     for pointer, offset in work:
         for user in users[pointer]:
             if user.op == "load":
-                spans.append((offset, offset + access_of(user).size))
+                reads.append(HiddenRead(user, offset, offset + access_of(user).size))
             elif user.op != "icmp":
                 steps = _steps(user)
                 if steps is None or len(seen[user]) > _MOST_OFFSETS:
-                    return None
+                    return [*reads, HiddenRead(user)]
                 new = {offset + step for step in steps} - seen[user]
                 seen[user] |= new
                 work += [(user, each) for each in new]
-    return spans
+    return reads
 
 
 def _steps(user: Value) -> set[int] | None:

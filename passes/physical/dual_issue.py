@@ -220,7 +220,7 @@ class _Pairer:
             name: bits for name, bits in (("neg", x.neg | y.neg << len(x.srcs)), ("bitop3", table)) if bits
         }
         srcs = [*x.srcs, *y.srcs, 0] if table else x.srcs + y.srcs
-        origin = x_inst.origin or y_inst.origin
+        origin = f"{x_inst.origin}\n{y_inst.origin}"
         return Instruction(op, [x_inst.defs[0], y_inst.defs[0]], srcs, mods or NO_MODIFIERS, origin)
 
 

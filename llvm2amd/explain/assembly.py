@@ -1,0 +1,140 @@
+"""A function's final code, row by row, and why each wait and nop is in it."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+from llvm2amd.explain.listing import NO_POINT, Listing, Origin, read_origin
+from llvm2amd.explain.notes import NO_LINE, Note, count, in_loops
+from llvm2amd.ir.physical import Code
+from llvm2amd.ir.physical_text import format_code
+from llvm2amd.isa.instruction import Instruction
+from llvm2amd.isa.registers import REGISTER_END, reg
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.physical.effects import register_effects
+from llvm2amd.passes.physical.flow import successors
+
+_LOADING = re.compile(r"(\S+) is being loaded")
+_NOPS = ("s_nop", "v_nop")
+_HINTS = ("s_delay_alu", "s_clause", "s_set_vgpr_msb")
+
+# The passes keep their reasons short, since every compile writes them.
+_IN_FULL = {
+    "function entry": "the caller may have loads in flight",
+    "return": "the caller expects every load to have finished",
+    "call": "the callee may overwrite the address of an access that can still be replayed",
+}
+_ORDERING = re.compile(r"(?:acquire|release|acq_rel|seq_cst|monotonic|volatile|atomic) \w+")
+
+
+class Row(NamedTuple):
+    """A label has no instruction."""
+
+    text: str
+    inst: Instruction | None
+    origin: Origin
+    depth: int
+
+
+@cache
+def _register_masks() -> dict[str, int]:
+    return {repr(reg(index)): 1 << index for index in range(REGISTER_END)}
+
+
+def _is_wait(inst: Instruction) -> bool:
+    return inst.op.name.startswith("s_wait")
+
+
+def _is_padding(inst: Instruction) -> bool:
+    return _is_wait(inst) or inst.op.name in (*_NOPS, *_HINTS)
+
+
+class Assembly:
+    def __init__(self, code: Code, context: Context, listing: Listing) -> None:
+        self.listing, self.effects = listing, register_effects(code, context)
+        self.rows: list[Row] = []
+        spans, texts = [], format_code(code, context.isa)[::-1]
+        for block in code.blocks:
+            start = len(self.rows)
+            for inst in block.insts:
+                while not texts[-1].startswith("\t"):
+                    self.rows.append(Row(texts.pop(), None, read_origin(""), block.loop_depth))
+                self.rows.append(Row(texts.pop().strip(), inst, read_origin(inst.origin), block.loop_depth))
+            spans.append(range(start, len(self.rows)))
+        self.spans = spans
+        self.block_of = [number for number, span in enumerate(spans) for _ in span]
+        self.preds: dict[int, list[int]] = defaultdict(list)
+        for number, following in enumerate(successors(code)):
+            for succ in following:
+                self.preds[succ].append(number)
+        self.reasons = [self._reason(number) for number in range(len(self.rows))]
+
+    def points(self) -> list[int]:
+        """Each row's point in the register pressure. What a late pass has inserted takes the one before."""
+        found = [0]
+        for row in self.rows:
+            found.append(found[-1] if row.origin.point == NO_POINT else row.origin.point)
+        return found[1:]
+
+    def row_of_point(self, point: int) -> int:
+        """A point without code, such as a copy that was not needed, takes the row of the one before."""
+        own = {row.origin.point: number for number, row in enumerate(self.rows)}
+        return next((own[each] for each in range(point, -1, -1) if each in own), 0)
+
+    def _reason(self, number: int) -> str:
+        _, inst, origin, _ = self.rows[number]
+        if inst is None or not (_is_wait(inst) or inst.op.name in _NOPS):
+            return origin.reason
+        if not origin.reason:
+            return f"the IR asks for it at line {origin.line}" if origin.line else ""
+        reason = _IN_FULL.get(origin.reason, origin.reason)
+        if _ORDERING.fullmatch(reason):
+            reason = f"the memory model orders the {reason}"
+        elif loading := _LOADING.fullmatch(reason):
+            loads = dict.fromkeys(map(self._describe, self._writers(number, _register_masks()[loading[1]])))
+            reason += f" by {' or '.join(loads)}" if loads else ""
+        held = (row for row in range(number, self.spans[self.block_of[number]].stop) if self._does_work(row))
+        return reason if (row := next(held, None)) is None else f"{reason}; it holds up {self._describe(row)}"
+
+    def _does_work(self, number: int) -> bool:
+        inst = self.rows[number].inst
+        return inst is not None and not _is_padding(inst)
+
+    def _describe(self, number: int) -> str:
+        text, _, origin, _ = self.rows[number]
+        purpose = origin.reason or (self.listing.mention(origin.line) if origin.line else "")
+        return text.partition(" ")[0] + (f" for {purpose}" if purpose else "")
+
+    def _writers(self, number: int, mask: int) -> list[int]:
+        """The last instruction to write a register on each path to a row, if it is not an ALU's."""
+        block, found, seen = self.block_of[number], [], set[int]()
+        work = [(block, range(self.spans[block].start, number))]
+        for block, span in work:
+            for row in reversed(span):
+                if (inst := self.rows[row].inst) and self.effects[inst][1] & mask:
+                    found += [row] * (inst.op.unit not in ("valu", "branch"))
+                    break
+            else:
+                work += [(pred, self.spans[pred]) for pred in self.preds[block] if pred not in seen]
+                seen.update(self.preds[block])
+        return sorted(found)
+
+    def sections(self) -> list[Note]:
+        insts = {number: row.inst for number, row in enumerate(self.rows) if row.inst}
+        waits = [number for number, inst in insts.items() if _is_wait(inst)]
+        nops = [number for number, inst in insts.items() if inst.op.name in _NOPS]
+        return [self._section("Waits", waits), self._section("Nops", nops)]
+
+    def _section(self, title: str, numbers: list[int]) -> Note:
+        """Those in loops cost most, so they come first."""
+        looped = sum(bool(self.rows[number].depth) for number in numbers)
+        ranked = sorted(numbers, key=lambda number: -self.rows[number].depth)
+        notes = [
+            Note(f"{self.rows[n].text}{in_loops(self.rows[n].depth)}: {self.reasons[n]}", (), NO_LINE, n)
+            for n in ranked
+        ]
+        total = count(len(numbers), "instruction") if numbers else "none"
+        return Note(f"{title}: {total}" + (f", {looped} in loops" if looped else ""), notes)

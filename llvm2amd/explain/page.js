@@ -1,0 +1,215 @@
+// Draws the data of page.py. Text from the IR only ever becomes a text node, never markup.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const STACKED = ["VGPRs", "AGPRs", "spilled"];
+let shown; // the function on display
+
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+// A list may be too long to pass as arguments.
+function fill(parent, children) {
+  parent.replaceChildren();
+  for (const child of children) parent.append(child);
+  return parent;
+}
+
+function link(text, follow) {
+  const element = make("a", "link", text);
+  element.href = "#";
+  element.onclick = (event) => {
+    event.preventDefault();
+    follow();
+  };
+  return element;
+}
+
+// The findings
+
+const hasLine = (line) => line >= shown.firstLine && line < shown.firstLine + shown.ir.length;
+
+function noteItem(note) {
+  const follow = note.row >= 0 ? () => selectRow(note.row) : note.line && (() => selectLine(note.line));
+  const item = make("li", "", follow ? link(note.text, follow) : note.text);
+  if (note.details.length) item.append(noteList(note.details));
+  return item;
+}
+
+const noteList = (notes) => fill(make("ul"), notes.map(noteItem));
+
+function drawReport() {
+  fill(byId("report"), shown.sections.map((section, index) => {
+    const element = make("details", "", make("summary", "", section.text), noteList(section.details));
+    element.open = index < 2;
+    return element;
+  }));
+}
+
+// The listings
+
+function listingRow(number, select, ...children) {
+  const row = make("div", "row", ...children);
+  row.dataset.number = number;
+  row.onclick = select;
+  return row;
+}
+
+function drawListings() {
+  fill(byId("ir"), shown.ir.map((text, index) => {
+    const line = shown.firstLine + index;
+    const row = listingRow(line, () => selectLine(line), text);
+    if (line in shown.divergent) row.classList.add(shown.divergent[line] ? "divergent" : "uniform");
+    return row;
+  }));
+  fill(byId("asm"), shown.asm.map(({ text, label, reason }, index) => {
+    const comment = reason ? make("span", "reason", `  ; ${reason}`) : "";
+    return listingRow(index + 1, () => selectRow(index), label ? text : `  ${text}`, comment);
+  }));
+}
+
+function highlight(listing, indices) {
+  for (const row of listing.querySelectorAll(".chosen")) row.classList.remove("chosen");
+  for (const index of indices) listing.children[index].classList.add("chosen");
+  if (!indices.length) return;
+  const row = listing.children[indices[0]].getBoundingClientRect();
+  const frame = listing.getBoundingClientRect();
+  if (row.top < frame.top || row.bottom > frame.bottom) listing.scrollTop += row.top - frame.top - frame.height / 3;
+}
+
+function divergenceOf(line) {
+  if (!(line in shown.divergent)) return [];
+  const steps = [make("b", "", `Line ${line} is ${shown.divergent[line] ? "divergent" : "uniform"}.`)];
+  for (let at = line; shown.divergent[line] && at in shown.causes; at = shown.causes[at][1]) {
+    steps.push(link(shown.causes[at][0], () => selectLine(at)));
+  }
+  return steps;
+}
+
+function select(lines, rows, summary) {
+  highlight(byId("ir"), lines.map((line) => line - shown.firstLine));
+  highlight(byId("asm"), rows);
+  byId("marker").setAttribute("d", rows.map((row) => `M${row + 0.5} 0V${byId("plot").viewBox.baseVal.height}`).join(""));
+  fill(byId("selection"), [make("div", "", summary), ...lines.flatMap(divergenceOf)]);
+}
+
+function selectLine(line) {
+  if (!hasLine(line)) {
+    const owner = data.functions.findIndex(({ firstLine, ir }) => line >= firstLine && line < firstLine + ir.length);
+    if (owner < 0) return;
+    showFunction(owner);
+  }
+  const rows = shown.asm.flatMap((row, index) => (row.lines.includes(line) ? [index] : []));
+  const amount = rows.length === 1 ? "1 instruction" : `${rows.length || "no"} instructions`;
+  select([line], rows, `Line ${line} has ${amount} of its own.`);
+}
+
+function selectRow(index) {
+  const { lines, reason } = shown.asm[index];
+  const live = Object.entries(shown.pressure).filter(([, counts]) => counts[index]);
+  const registers = live.map(([name, counts]) => `${name} ${counts[index]}`).join(", ") || "nothing";
+  select([...new Set(lines)], [index], `Live after assembly line ${index + 1}: ${registers}. ${reason}`);
+}
+
+// The plot
+
+function shape(className, path, colour) {
+  const element = document.createElementNS(byId("plot").namespaceURI, "path");
+  element.setAttribute("class", className);
+  element.setAttribute("d", path);
+  if (colour) element.style.setProperty("--colour", `var(--${colour})`);
+  return element;
+}
+
+function drawPlot() {
+  const { pressure, nextBudget, asm } = shown;
+  const used = Object.keys(pressure).filter((name) => pressure[name].some(Boolean));
+  const totals = {};
+  let below = asm.map(() => 0);
+  for (const name of STACKED) totals[name] = below = below.map((sum, index) => sum + pressure[name][index]);
+  const most = [...below, ...pressure.SGPRs].reduce((a, b) => Math.max(a, b), nextBudget ?? 0);
+  const top = 8 * (Math.floor(most / 8) + 1);
+  const steps = (counts) => counts.map((count, index) => `V${top - count}H${index + 1}`).join("");
+
+  const areas = STACKED.filter((name) => used.includes(name)).reverse();
+  const marker = shape("marker", "");
+  marker.id = "marker";
+  byId("plot").setAttribute("viewBox", `0 0 ${asm.length} ${top}`);
+  fill(byId("plot"), [
+    ...areas.map((name) => shape("area", `M0 ${top}${steps(totals[name])}V${top}Z`, name)),
+    shape("line", `M0 ${top}${steps(pressure.SGPRs)}`, "SGPRs"),
+    ...(nextBudget ? [shape("budget", `M0 ${top - nextBudget}H${asm.length}`)] : []),
+    marker,
+  ]);
+  fill(byId("axis"), [top, top / 2, 0].map((tick) => make("span", "", tick)));
+  fill(byId("legend"), used.map((name) => {
+    const key = make("span", "", name);
+    key.style.setProperty("--colour", `var(--${name})`);
+    return key;
+  }));
+  if (nextBudget) byId("legend").append(make("span", "budget", `the next wave needs ${nextBudget}`));
+}
+
+function selectFromPlot(event) {
+  const frame = byId("plot").getBoundingClientRect();
+  const row = Math.floor(((event.clientX - frame.left) / frame.width) * shown.asm.length);
+  selectRow(Math.min(Math.max(row, 0), shown.asm.length - 1));
+}
+
+// The passes
+
+function codeAfter(index) {
+  if (index < 0) return shown.ir.join("\n");
+  const { code } = shown.passes.findLast((pass, at) => at <= index && pass.code);
+  const bytes = Uint8Array.from(atob(code), (character) => character.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+}
+
+async function showPass() {
+  const [owner, index] = [shown, byId("passes").selectedIndex];
+  const [before, after] = await Promise.all([codeAfter(index - 1), codeAfter(index)]);
+  if (owner !== shown || index !== byId("passes").selectedIndex) return; // a later choice has overtaken this
+  const { name, code } = shown.passes[index];
+  byId("before-title").textContent = `Before ${name}`;
+  byId("after-title").textContent = `After ${name}${code ? "" : " (no change)"}`;
+  byId("before").textContent = before;
+  byId("after").textContent = after;
+}
+
+function showView(view) {
+  for (const each of ["code", "passes"]) {
+    byId(`${each}-view`).hidden = each !== view;
+    byId(`show-${each}`).setAttribute("aria-pressed", each === view);
+  }
+}
+
+function showFunction(index) {
+  shown = data.functions[index];
+  byId("functions").selectedIndex = index;
+  document.title = `${shown.title} on ${data.target}`;
+  drawReport();
+  drawListings();
+  drawPlot();
+  byId("selection").textContent = "Click a line of either listing, a finding or the plot.";
+  fill(byId("passes"), shown.passes.map(({ name, code }) => make("option", code ? "" : "unchanged", name)));
+  byId("passes").selectedIndex = 0;
+  showPass();
+}
+
+byId("target").textContent = data.target;
+fill(byId("functions"), data.functions.map(({ title }) => make("option", "", title)));
+if (data.functions.length) {
+  byId("functions").onchange = () => showFunction(byId("functions").selectedIndex);
+  byId("passes").onchange = showPass;
+  byId("plot").onclick = selectFromPlot;
+  byId("show-code").onclick = () => showView("code");
+  byId("show-passes").onclick = () => showView("passes");
+  showFunction(0);
+} else {
+  byId("report").textContent = "The module has no function with code.";
+}

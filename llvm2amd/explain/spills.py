@@ -1,0 +1,131 @@
+"""What was spilled, where to, and why.
+
+Needs machine IR with its registers assigned. Leaves, in each instruction's `origin`, its point in the
+register pressure and, for a spill or a reload, the value that it moves.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from llvm2amd.explain.holders import Content, Holders
+from llvm2amd.explain.listing import Listing, write_origin
+from llvm2amd.explain.notes import Note, count, in_loops
+from llvm2amd.explain.pressure import KINDS, SCALAR, SLOTS, VECTOR, Banks, Pressure
+from llvm2amd.ir.machine import AGPR, LANE, MachineInst, VReg
+from llvm2amd.passes.machine.budget import budget
+from llvm2amd.passes.machine.convention import reserved_registers
+from llvm2amd.passes.manager import Context
+from llvm2amd.target.occupancy import min_waves, vgpr_budget
+
+
+@dataclass
+class _Spilled:
+    """The registers of one value that were spilled."""
+
+    slots: dict[VReg, None] = field(default_factory=dict)
+    stores: int = 0
+    reloads: int = 0
+    depth: int = 0  # of the deepest store or reload
+
+
+def _slot_of(inst: MachineInst) -> VReg | None:
+    return next((v for v in (*inst.writes, *inst.reads) if v.bank in SLOTS), None)
+
+
+class Spills:
+    def __init__(self, pressure: Pressure, context: Context, listing: Listing) -> None:
+        self.pressure, self.context, self.listing = pressure, context, listing
+        self.function = function = pressure.function
+        self.budget = context.analysis(budget, function)
+        reserved = reserved_registers(function, context.target)
+        self.room = {
+            SCALAR: ((1 << self.budget.sgprs) - 1 & ~reserved).bit_count(),
+            VECTOR: self.budget.vgprs + function.used[AGPR],
+        }
+        self.demand = {banks: [point.demand(banks) for point in pressure.points] for banks in KINDS}
+        self.calls = [number for number, point in enumerate(pressure.points) if point.inst.clobbers]
+        self.values: dict[tuple[Content, Banks], _Spilled] = defaultdict(_Spilled)
+        self._label_instructions(Holders(function, context))
+
+    def _label_instructions(self, holders: Holders) -> None:
+        first: dict[VReg, Content] = {}  # a loop variable's slot keeps one name
+        for number, (inst, line, depth, _) in enumerate(self.pressure.points):
+            holders.step(inst)
+            reason = ""
+            if (slot := _slot_of(inst)) and inst.reads:
+                content = first.setdefault(slot, holders[slot])
+                spilled = self.values[content, SCALAR if slot.bank == LANE else VECTOR]
+                stores = slot in inst.writes
+                spilled.slots[slot] = None
+                spilled.stores += stores
+                spilled.reloads += not stores
+                spilled.depth = max(spilled.depth, depth)
+                reason = f"{'spill' if stores else 'reload'} of {content.mention(self.listing)}"
+                line = content.line
+            inst.origin = write_origin(line, reason, number)
+
+    def section(self) -> Note:
+        """Call this once the function has its code."""
+        notes = []
+        for banks, kind in KINDS.items():
+            values = [(content, each) for (content, own), each in self.values.items() if own == banks]
+            values.sort(key=lambda item: (-item[1].depth, -item[1].stores - item[1].reloads, item[0]))
+            if values:
+                text = f"{count(len(values), f'{kind} value')} spilled. {self._limit(banks)}"
+                notes.append(Note(text, [self._value(content, each, banks) for content, each in values]))
+        if saved := len(self.function.saved_sgprs):
+            notes.append(Note(f"The prologue saves {count(saved, 'SGPR')} that the caller expects back."))
+        return Note("Spills" if notes else "Spills: none", notes)
+
+    def _value(self, content: Content, spilled: _Spilled, banks: Banks) -> Note:
+        homes = " and ".join(dict.fromkeys(map(self._home, spilled.slots)))
+        traffic = f"{count(spilled.stores, 'store')} and {count(spilled.reloads, 'reload')}"
+        text = (
+            f"{content.mention(self.listing)}: {count(len(spilled.slots), 'register')} to {homes}, "
+            f"{traffic}{in_loops(spilled.depth)}, because {self._why(spilled, banks)}"
+        )
+        return Note(text, line=content.line)
+
+    def _home(self, slot: VReg) -> str:
+        spare_agprs = self.context.code[self.function.name].agprs - self.function.used[AGPR]
+        return "VGPR lanes" if slot.bank == LANE else "AGPRs" if slot.index < spare_agprs else "scratch"
+
+    def _why(self, spilled: _Spilled, banks: Banks) -> str:
+        demand, points = self.demand[banks], self.pressure.points
+        spans = sorted({span for slot in spilled.slots for span in self.pressure.spans[slot]}, key=_start)
+        most, worst = 0, 0
+        for span in filter(None, spans):
+            if (here := max(demand[span.start : span.stop])) > most:
+                most, worst = here, demand.index(here, span.start)
+        if most > self.room[banks]:
+            return f"{most} are live {self._place(points[worst].line)}"
+        for call in self.calls:
+            if any(call in span for span in spans):
+                return f"the call or inline assembly {self._place(points[call].line)} overwrites registers"
+        return f"the {most} that are live {self._place(points[worst].line)} leave too little room for tuples"
+
+    def _place(self, line: int) -> str:
+        return f"at line {line}" if line else "along with it"
+
+    def _limit(self, banks: Banks) -> str:
+        if banks == SCALAR:
+            return f"{count(self.room[SCALAR], 'SGPR')} can be allocated."
+        target, function = self.context.target, self.context.module.functions[self.function.name]
+        total, waves = self.budget.vgprs + self.budget.agprs, min_waves(target, function.max_workgroup_size)
+        limit = f"The limit is {count(self.budget.vgprs, 'VGPR')}"
+        limit += f" and {count(self.budget.agprs, 'AGPR')}" if self.budget.agprs else ""
+        if total == vgpr_budget(target, 1):
+            return f"{limit}, all that a wave can have."
+        if total == vgpr_budget(target, waves):
+            return (
+                f"{limit}, because a workgroup of {function.max_workgroup_size} puts {waves} waves "
+                'on a SIMD. A smaller "amdgpu-flat-work-group-size" raises it.'
+            )
+        asked = "amdgpu-waves-per-eu" in function.attrs
+        return f'{limit}, to fit the waves that "amdgpu-waves-per-eu" asks for.' if asked else f"{limit}."
+
+
+def _start(span: range) -> tuple[int, int]:
+    return span.start, span.stop

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING
 from llvm2amd.errors import CompileError, InternalError, LaunchError
 
 if TYPE_CHECKING:
-    from llvm2amd.api import compile
+    from llvm2amd.api import bundle, compile
     from llvm2amd.codeobject.result import CodeObject, KernelInfo
-    from llvm2amd.runtime.launch import launch
+    from llvm2amd.parallel import Job, compile_many
+    from llvm2amd.passes.custom import Pass
+    from llvm2amd.runtime.launch import LoadedCode, launch, load
     from llvm2amd.target.processors import Target
     from llvm2amd.verifier.check import verify
 
@@ -25,11 +27,17 @@ __all__ = [
     "CodeObject",
     "CompileError",
     "InternalError",
+    "Job",
     "KernelInfo",
     "LaunchError",
+    "LoadedCode",
+    "Pass",
     "Target",
+    "bundle",
     "compile",
+    "compile_many",
     "launch",
+    "load",
     "target",
     "verify",
 ]
@@ -37,10 +45,16 @@ __all__ = [
 # Imported on first use: a compile needs no numpy, and a launch no compiler.
 _HOMES = {
     "CodeObject": "llvm2amd.codeobject.result",
+    "Job": "llvm2amd.parallel",
     "KernelInfo": "llvm2amd.codeobject.result",
+    "LoadedCode": "llvm2amd.runtime.launch",
+    "Pass": "llvm2amd.passes.custom",
     "Target": "llvm2amd.target.processors",
+    "bundle": "llvm2amd.api",
     "compile": "llvm2amd.api",
+    "compile_many": "llvm2amd.parallel",
     "launch": "llvm2amd.runtime.launch",
+    "load": "llvm2amd.runtime.launch",
     "verify": "llvm2amd.verifier.check",
 }
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError, InternalError
+from llvm2amd.explain import Explainer
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import prepare
 from llvm2amd.llvm.source import has_debug_info, read_source, stated_features, stated_processor
@@ -43,10 +45,33 @@ def compile(
     return compile_source(source, choose_target(source, target, features), settings)
 
 
+def bundle(codes: Iterable[object]) -> bytes:
+    """A clang offload bundle of `CodeObject`s for different targets, which HIP and `launch` choose from."""
+    from llvm2amd.codeobject.bundle import write_bundle
+    from llvm2amd.codeobject.result import CodeObject
+
+    entries = {}
+    for code in codes if isinstance(codes, Iterable) else ():
+        if not isinstance(code, CodeObject):
+            raise CompileError(f"a bundle is made of CodeObjects, not of {code!r:.100}")
+        if code.target.id in entries:
+            raise CompileError(f"a bundle can hold only one code object for {code.target}")
+        entries[code.target.id] = bytes(code)
+    if not entries:
+        raise CompileError("a bundle needs a list of at least one CodeObject")
+    return write_bundle(entries)
+
+
 @rare_collections()
 def compile_source(source: Source, target: Target, options: Options) -> CodeObject:
     """`compile`, once its arguments are settled."""
     text = prepare(source, target, options, meanwhile=_import_generator)
+    return compile_prepared(text, source, target, options)
+
+
+@rare_collections()
+def compile_prepared(text: str, source: Source, target: Target, options: Options) -> CodeObject:
+    """The half of `compile_source` that follows LLVM's."""
     try:
         return _generate(text, target, options)
     except InternalError as error:
@@ -104,7 +129,7 @@ def _generate(text: str, target: Target, options: Options) -> CodeObject:
     from llvm2amd.passes.pipeline import generate
 
     try:
-        return CodeObject(generate(text, target, options))
+        return CodeObject(generate(text, target, options), Explainer(text, target, options))
     except CompileError:
         raise
     except Exception as error:  # The pass manager names a pass that fails; this is everything around them.

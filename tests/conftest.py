@@ -1,5 +1,9 @@
 """Tests marked `exhaustive` are long sweeps, which run only under `--exhaustive`."""
 
+import os
+
+os.environ["LLVM2AMD_DEVICE"] = "emulator"  # even on a machine that has a GPU
+
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="also run the long sweeps")

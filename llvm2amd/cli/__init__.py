@@ -31,6 +31,9 @@ class Command(NamedTuple):
 DEFAULT_COMMAND = "compile"
 COMMANDS = {
     "compile": Command("compile LLVM IR to an AMDGPU code object (the default)", compiles=True),
+    "explain": Command("say what limits occupancy, and why code spills, waits and diverges", compiles=True),
+    "run": Command("compile, and launch a kernel on arrays from .npy files"),
+    "selftest": Command("run a few kernels on the GPU and the emulator, and compare them"),
     "verify": Command("check a code object's waits, hazards and descriptors"),
     "disasm": Command("print a code object's kernels and instructions"),
 }
@@ -53,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             pool.start_early()
         command = import_module(f"llvm2amd.cli.{name}")
         command.configure(parser)
-        status: int = command.run(parser.parse_args(words))
+        status: int = command.run(parser.parse_intermixed_args(words))
         sys.stdout.flush()
         return status
     except UsageError as error:
@@ -61,10 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as from `| head`; Python would complain again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_BAD_INPUT
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except (CompileError, LaunchError) as error:
-        return _fail(str(error))
+    except (OSError, CompileError, LaunchError) as error:
+        print(f"llvm2amd: error: {describe_error(error)}", file=sys.stderr)
+        return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
 
@@ -77,13 +79,14 @@ def _parser(named: str | None) -> argparse.ArgumentParser:
     commands = "".join(f"\n  {name:10}{command.summary}" for name, command in COMMANDS.items())
     return argparse.ArgumentParser(
         "llvm2amd",
-        usage="%(prog)s [COMMAND] [OPTION ...] FILE",
+        usage="%(prog)s [COMMAND] [OPTION ...] FILE ...",
         description=f"commands, each with its own --help:{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
 
 
-def _fail(message: str) -> int:
-    print(f"llvm2amd: error: {message}", file=sys.stderr)
-    return EXIT_BAD_INPUT
+def describe_error(error: Exception) -> str:
+    return (
+        f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 
@@ -69,27 +70,37 @@ def read_input(name: str) -> Source:
     return read_source(Path(name))
 
 
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[str], arguments: Namespace) -> None:
+    """No output, nor the reproducer, may be an input or a linked file."""
+    read = {_identity(path) for path in map(Path, (*inputs, *arguments.link)) if path.is_file()}
+    for path in map(Path, filter(None, (*outputs, arguments.reproducer))):
+        if path.exists() and _identity(path) in read:
+            raise UsageError(f"{path} is an input, and would be overwritten; choose another name with -o")
+
+
 def named_targets(arguments: Namespace) -> list[str]:
-    """The processors on the command line. clang's `--target` names only the triple."""
-    names = [name for name in arguments.targets if name not in _TRIPLES]
+    """The ids of the targets on the command line, each once. clang's `--target` names only the triple."""
+    names = [name for group in arguments.targets for name in group.split(",") if name not in _TRIPLES]
     try:
-        for name in names:
-            find_target(name, _features(arguments))
+        return list(dict.fromkeys(find_target(name, _features(arguments)).id for name in names))
     except CompileError as error:
         raise UsageError(str(error)) from None
-    return names
 
 
-def target_from(arguments: Namespace, source: Source) -> Target:
-    """The one target that the flags, the IR or the machine give."""
-    names = named_targets(arguments)
-    if len(set(names)) > 1:
+def target_from(arguments: Namespace, source: Source, name: str | None = None) -> Target:
+    """The target with this name, or else the one that the flags, the IR or the machine give."""
+    names = [name] if name else named_targets(arguments)
+    if len(names) > 1:
         raise UsageError(f"choose one target, not {' and '.join(names)}")
-    name = names[0] if names else default_processor(source)
-    if name is None:
-        name = FALLBACK_PROCESSOR
-        print(f"llvm2amd: note: compiling for {name}; choose another GPU with -mcpu", file=sys.stderr)
+    name = names[0] if names else default_processor(source) or announce_fallback()
     return choose_target(source, name, _features(arguments))
+
+
+def announce_fallback() -> str:
+    print(
+        f"llvm2amd: note: compiling for {FALLBACK_PROCESSOR}; choose another GPU with -mcpu", file=sys.stderr
+    )
+    return FALLBACK_PROCESSOR
 
 
 def options_from(arguments: Namespace) -> Options:
@@ -99,3 +110,8 @@ def options_from(arguments: Namespace) -> Options:
 
 def _features(arguments: Namespace) -> str:
     return ",".join(arguments.mattr)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

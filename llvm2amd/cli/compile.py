@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from pathlib import Path
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 
 from llvm2amd import __version__, api
 from llvm2amd.cli import UsageError
-from llvm2amd.cli.arguments import (
-    STANDARD_STREAM,
-    add_compile_arguments,
-    options_from,
-    read_input,
-    target_from,
-)
+from llvm2amd.cli.arguments import add_compile_arguments, options_from, read_input, target_from
 from llvm2amd.cli.listings import LISTINGS
-from llvm2amd.codeobject.files import write_atomically
+from llvm2amd.cli.outputs import plan_outputs
+from llvm2amd.cli.products import file_contents
 from llvm2amd.llvm.prepare import prepare
-
-_SUFFIXES = {"obj": ".hsaco", "asm": ".s", "llvm": ".linked.ll"}
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", nargs="?", metavar="FILE", help="LLVM IR or bitcode; - is standard input")
+    add("inputs", nargs="*", metavar="FILE", help="LLVM IR or bitcode; - is standard input")
+    add("-o", dest="output", metavar="FILE",
+        help="a file, a folder, or - for standard output; default: the input's name with .hsaco")  # fmt: skip
     add(
-        "-o",
-        dest="output",
-        metavar="FILE",
-        help="default: the input's name with .hsaco; - is standard output",
+        "-j",
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="processes; default: one a core, or 1 for a single compile",
     )
+    add("--bundle", action=BooleanOptionalAction,
+        help="put an input's code objects in one offload bundle; default: for several targets")  # fmt: skip
     add("-S", dest="filetype", action="store_const", const="asm", default="obj", help="write assembly (.s)")
     add(
         "-emit-llvm",
@@ -50,36 +46,18 @@ def run(arguments: Namespace) -> int:
     if arguments.listing:
         arguments.listing(arguments)
         return 0
-    if arguments.input is None:
+    if not arguments.inputs:
         raise UsageError("name a file to compile, or - for standard input")
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise UsageError(f"-j must be at least 1, not {arguments.jobs}")
     kind = "llvm" if arguments.emit_llvm else arguments.filetype
-    source = read_input(arguments.input)
-    output = _output_path(arguments, kind)
-    target, options = target_from(arguments, source), options_from(arguments)
-    if kind == "llvm":
-        data = prepare(source, target, options).encode()
-    else:
-        code = api.compile_source(source, target, options)
-        if not code.kernels:
-            print(f"llvm2amd: note: {source.name} defines no amdgpu_kernel function", file=sys.stderr)
-        data = code.asm.encode() if kind == "asm" else bytes(code)
-    if output is None:
-        sys.stdout.buffer.write(data)
-    else:
-        write_atomically(output, data)
+    output, *others = outputs = plan_outputs(arguments, kind)
+    if others or len(output.targets) > 1 or (arguments.jobs or 1) > 1:
+        from llvm2amd.cli.batch import run_batch  # slower to import than a small compile
+
+        return run_batch(arguments, outputs, kind)
+    source = read_input(output.input)
+    make = prepare if kind == "llvm" else api.compile_source
+    product = make(source, target_from(arguments, source), options_from(arguments))
+    output.write(file_contents([product], kind, output.bundle, source))
     return 0
-
-
-def _output_path(arguments: Namespace, kind: str) -> Path | None:
-    """Where the result goes. None is standard output."""
-    if (arguments.output or arguments.input) == STANDARD_STREAM:
-        if kind == "obj" and sys.stdout.isatty():
-            raise UsageError("a code object is not for a terminal; use -o FILE, or -S for assembly")
-        output = None
-    else:
-        output = Path(arguments.output or Path(arguments.input).with_suffix(_SUFFIXES[kind]))
-    inputs = [path for path in (Path(arguments.input), *arguments.link) if path.is_file()]
-    for path in map(Path, filter(None, (output, arguments.reproducer))):
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise UsageError(f"{path} is an input, and would be overwritten; choose another name with -o")
-    return output

@@ -59,6 +59,11 @@ class FunctionCode:
     # The lines after the function's own label. Labels in them must be unique in the program.
     assembly: Callable[[], list[str]] = list
 
+    def __reduce__(self) -> tuple[type[FunctionCode], tuple[object, ...]]:
+        # A function prints itself from the compiler's own objects, which stay behind: send the lines.
+        lines = self.assembly()
+        return FunctionCode, (self.name, self.code, self.fixups, self.exported, self.kernel, lines.copy)
+
 
 @dataclass(slots=True)
 class Variable:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import msgpack
+from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import SymbolTableSection
@@ -23,6 +24,8 @@ from llvm2amd.target.processors import Target, find_target
 __all__ = ["CodeObjectError", "Image", "Kernel", "Relocation", "Segment", "Symbol", "read_code_object"]
 
 MAX_KERNARG_BYTES = 1 << 24
+
+_WRITTEN_ONLY_BY_LOADER = (".dynamic", ".got", ".data.rel.ro", ".relro_padding")
 
 _T = TypeVar("_T")
 _Metadata = Mapping[str, object]
@@ -86,6 +89,7 @@ class Image:
     symbols: dict[str, Symbol]
     kernels: dict[str, Kernel]
     printf_formats: list[str]
+    has_variables: bool  # that a kernel can change
 
     @property
     def size(self) -> int:
@@ -153,6 +157,10 @@ def _read_image(elf: ELFFile, data: bytes) -> Image:
         symbols=symbols,
         kernels={kernel.name: kernel for kernel in kernels},
         printf_formats=_list(metadata, "amdhsa.printf", str),
+        has_variables=any(
+            section["sh_flags"] & SH_FLAGS.SHF_WRITE and section.name not in _WRITTEN_ONLY_BY_LOADER
+            for section in elf.iter_sections()
+        ),
     )
 
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from llvm2amd.codeobject.descriptor import register_counts
 from llvm2amd.codeobject.elf import write_elf
 from llvm2amd.codeobject.files import write_atomically
 from llvm2amd.codeobject.program import FunctionCode, KernelSpec, Program
+from llvm2amd.errors import CompileError
 from llvm2amd.target.abi import KernelArg
 from llvm2amd.target.occupancy import occupancy, total_sgprs
 from llvm2amd.target.processors import Target
+
+Explain = Callable[[str | None, str | None, bool, bool], str]  # takes the arguments of `CodeObject.explain`
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,9 @@ class KernelInfo:
 class CodeObject:
     """A compiled module. `bytes(code)` is the ELF file that ROCm loads."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, explain: Explain | None = None) -> None:
         self._program = program
+        self._explain = explain
         self._elf = write_elf(program)
         self.target: Target = program.target
 
@@ -47,14 +52,21 @@ class CodeObject:
     def __repr__(self) -> str:
         return f"<CodeObject for {self.target}: {len(self._elf)} bytes, kernels {list(self.kernels)}>"
 
-    def __getstate__(self) -> dict[str, object]:
-        # A function prints itself from the compiler's own objects, which stay behind: send the lines.
-        functions = [replace(each, assembly=each.assembly().copy) for each in self._program.functions]
-        return self.__dict__ | {"_program": replace(self._program, functions=functions)}
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ELF file, replacing any file at `path` in one step."""
         write_atomically(path, self._elf)
+
+    def explain(
+        self, function: str | None = None, *, value: str | None = None, full: bool = False, html: bool = False
+    ) -> str:
+        """Why the code is as it is, as text or as a web page. This generates the code again.
+
+        `function` picks one function, `value` asks only whether an IR value is divergent, and `full`
+        keeps long lists whole.
+        """
+        if self._explain is None:
+            raise CompileError("this code object was not made by compile(), and has no IR to explain")
+        return self._explain(function, value, full, html)
 
     @cached_property
     def asm(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import struct
 from collections.abc import Callable, Iterable
 
@@ -10,10 +11,13 @@ import numpy as np
 from llvm2amd.codeobject.reader import Kernel
 from llvm2amd.emulator.numbers import Array
 from llvm2amd.errors import LaunchError
+from llvm2amd.runtime.arrays import DeviceArray, UnusableArrayError, as_array
 from llvm2amd.target.abi import KernelArg
+from llvm2amd.target.occupancy import align_up
 
 Upload = Callable[[str, Array], int]  # gives a named array a device address
 
+_ADDRESS_BYTES = 8
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
 
@@ -21,38 +25,93 @@ class _Mismatch(Exception):
     """What is wrong with one argument."""
 
 
-def pack_arguments(
-    kernel: Kernel, args: Iterable[object], upload: Upload, first_lds: int
-) -> dict[KernelArg, bytes]:
-    """The bytes of each explicit argument. A pointer to LDS is given as an offset from `first_lds`."""
-    if isinstance(args, np.ndarray | str | bytes) or not isinstance(args, Iterable):
-        raise LaunchError(f"args must be a list or tuple, not {type(args).__name__}")
-    values, expected = list(args), [arg for arg in kernel.args if not arg.hidden]
-    if len(values) != len(expected):
-        raise LaunchError(f"kernel {kernel.name} takes {len(expected)} arguments, but got {len(values)}")
-    packed = {}
-    for index, (arg, value) in enumerate(zip(expected, values, strict=True)):
-        label = f"argument {index}" + (f" ({arg.name})" if arg.name else "")
-        try:
-            packed[arg] = _pack(arg, value, label, upload, first_lds)
-        except _Mismatch as mismatch:
-            raise LaunchError(f"kernel {kernel.name}: {label} {mismatch}") from None
-    return packed
+class Arguments:
+    """The explicit arguments of one launch. Each array is listed under the name of its first argument."""
+
+    def __init__(self, kernel: Kernel, args: Iterable[object]) -> None:
+        if isinstance(args, np.ndarray | str | bytes) or not isinstance(args, Iterable):
+            raise LaunchError(f"args must be a list or tuple, not {type(args).__name__}")
+        values, expected = list(args), [arg for arg in kernel.args if not arg.hidden]
+        if len(values) != len(expected):
+            raise LaunchError(f"kernel {kernel.name} takes {len(expected)} arguments, but got {len(values)}")
+        self.on_host: dict[str, Array] = {}  # in C order
+        self.on_gpu: dict[str, DeviceArray] = {}
+        self._first_lds = _first_dynamic_lds(kernel)
+        self._labels: dict[int, str] = {}  # by the id of a value, so that one passed twice is one buffer
+        self._copies: list[tuple[Array, Array]] = []
+        self._bound: dict[KernelArg, bytes | str] = {}
+        for index, (arg, value) in enumerate(zip(expected, values, strict=True)):
+            label = f"argument {index}" + (f" ({arg.name})" if arg.name else "")
+            try:
+                self._bound[arg] = self._bind(arg, value, label)
+            except (_Mismatch, UnusableArrayError) as mismatch:
+                raise LaunchError(f"kernel {kernel.name}: {label} {mismatch}") from mismatch.__cause__
+
+    def pack(self, upload: Upload) -> dict[KernelArg, bytes]:
+        """The bytes of each argument."""
+        addresses = {label: upload(label, array) for label, array in self.on_host.items()}
+        return {
+            arg: _integer(arg, addresses[bound]) if isinstance(bound, str) else bound
+            for arg, bound in self._bound.items()
+        }
+
+    def write_back(self) -> None:
+        """Update the arrays that had gaps, and so were copied."""
+        for array, dense in self._copies:
+            array[...] = dense
+
+    def _bind(self, arg: KernelArg, value: object, label: str) -> bytes | str:
+        """The argument's bytes, or its key in `on_host`."""
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.hasobject:
+            raise _Mismatch("holds Python objects, which a kernel cannot read")
+        if isinstance(value, np.ndarray | np.generic) and not value.dtype.isnative:
+            raise _Mismatch("is not in this machine's byte order")
+        if arg.value_kind == "by_value":
+            return _by_value(arg, value)
+        if isinstance(value, ctypes.c_void_p):
+            value = value.value or 0
+        if isinstance(value, int | np.integer):
+            return _integer(arg, int(value) + self._first_lds * (arg.value_kind == "dynamic_shared_pointer"))
+        is_buffer = arg.value_kind == "global_buffer"
+        if is_buffer and arg.size != _ADDRESS_BYTES:
+            raise _Mismatch(f"is a pointer of {arg.size} bytes, which cannot reach an array")
+        array = as_array(value) if is_buffer else None
+        if array is None:
+            wanted = "a numpy array, another library's array or an address" if is_buffer else "an integer"
+            raise _Mismatch(f"is a pointer, so it needs {wanted}, not {type(value).__name__}")
+        if isinstance(array, DeviceArray):
+            self.on_gpu[label] = array
+            return _integer(arg, array.address)
+        if self._labels.setdefault(id(value), label) == label:
+            self.on_host[label] = self._in_c_order(array)
+        return self._labels[id(value)]
+
+    def _in_c_order(self, array: Array) -> Array:
+        if array.flags.c_contiguous:
+            return array
+        dense = np.ascontiguousarray(array)
+        dense.flags.writeable = array.flags.writeable
+        if array.flags.writeable:
+            self._copies.append((array, dense))
+        return dense
 
 
-def _pack(arg: KernelArg, value: object, label: str, upload: Upload, first_lds: int) -> bytes:
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.hasobject:
-        raise _Mismatch("holds Python objects, which a kernel cannot read")
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.isnative:
-        raise _Mismatch("is not in this machine's byte order")
-    if arg.value_kind == "by_value":
-        return _by_value(arg, value)
-    if isinstance(value, np.ndarray) and arg.value_kind == "global_buffer":
-        return _integer(arg, upload(label, value))
-    if isinstance(value, int | np.integer):
-        return _integer(arg, int(value) + (first_lds if arg.value_kind == "dynamic_shared_pointer" else 0))
-    wanted = "a numpy array or an address" if arg.value_kind == "global_buffer" else "an integer"
-    raise _Mismatch(f"is a pointer, so it needs {wanted}, not {type(value).__name__}")
+def lds_bytes(kernel: Kernel, dynamic_lds: int) -> int:
+    """What each workgroup of the launch gets."""
+    fixed, target = kernel.descriptor.group_segment_fixed_size, kernel.target
+    size = _first_dynamic_lds(kernel) + dynamic_lds if dynamic_lds else fixed
+    if size > target.lds_bytes:
+        raise LaunchError(
+            f"kernel {kernel.name}: {size} bytes of LDS are more than the {target.lds_bytes} "
+            f"that {target.name} has"
+        )
+    return size
+
+
+def _first_dynamic_lds(kernel: Kernel) -> int:
+    """A pointer to LDS is given as an offset from here."""
+    alignment = max((arg.pointee_align or 1 for arg in kernel.args), default=1)
+    return align_up(kernel.descriptor.group_segment_fixed_size, alignment)
 
 
 def _by_value(arg: KernelArg, value: object) -> bytes:

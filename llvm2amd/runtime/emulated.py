@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from llvm2amd.emulator.memory import PRIVATE_APERTURE, SHARED_APERTURE, AddressS
 from llvm2amd.emulator.numbers import Array
 from llvm2amd.emulator.program import Program
 from llvm2amd.errors import LaunchError
-from llvm2amd.runtime.arguments import pack_arguments
+from llvm2amd.runtime.arguments import Arguments, lds_bytes
 from llvm2amd.runtime.hostcall import Hostcalls
 from llvm2amd.runtime.printf_buffer import PrintfBuffer
 from llvm2amd.target.abi import KernelArg
@@ -23,28 +25,11 @@ from llvm2amd.target.occupancy import align_up
 _KERNARG_ALIGNMENT = 16  # compilers may read up to the next multiple
 
 
-class _Buffers:
-    """The arrays of a launch. A kernel works on an array's own memory, unless that has gaps."""
+@dataclass
+class Variables:
+    """What a loaded code object's memory held after its last launch. It gets the same address each time."""
 
-    def __init__(self, memory: AddressSpace) -> None:
-        self._memory = memory
-        self._addresses: dict[int, int] = {}
-        self._copies: list[tuple[Array, Array]] = []
-
-    def upload(self, name: str, array: Array) -> int:
-        if id(array) not in self._addresses:
-            dense = array if array.flags.c_contiguous else np.ascontiguousarray(array)
-            if dense is not array and array.flags.writeable:
-                self._copies.append((array, dense))
-            data = np.asarray(dense).reshape(-1).view(np.uint8)
-            self._addresses[id(array)] = self._memory.map(
-                name, data, 0 if array.flags.writeable else len(data)
-            ).base
-        return self._addresses[id(array)]
-
-    def download(self) -> None:
-        for array, dense in self._copies:
-            array[...] = dense
+    memory: Array | None = None
 
 
 def run_emulated(
@@ -55,39 +40,34 @@ def run_emulated(
     args: Iterable[object],
     dynamic_lds: int,
     limit: int,
+    variables: Variables | None = None,
 ) -> tuple[str, scheduler.Totals]:
-    """Return what the kernel printed, and what it cost."""
+    """Return what the kernel printed, and what it cost. It works on the arrays' own memory."""
+    arguments = Arguments(kernel, args)
     try:
-        return _run(
-            image, kernel, Shape(grid, block, _lds_bytes(kernel, dynamic_lds)), args, dynamic_lds, limit
-        )
+        if arguments.on_gpu:
+            raise Fault(f"{min(arguments.on_gpu)} is on a GPU, where the emulator cannot reach it")
+        shape = Shape(grid, block, lds_bytes(kernel, dynamic_lds))
+        program = _load(image, kernel, variables or Variables())
+        return _run(program, image, shape, arguments, dynamic_lds, limit)
     except Fault as fault:
         raise LaunchError(f"kernel {kernel.name}: {fault}") from None
 
 
-def _first_dynamic_lds(kernel: Kernel) -> int:
-    alignment = max((arg.pointee_align or 1 for arg in kernel.args), default=1)
-    return align_up(kernel.descriptor.group_segment_fixed_size, alignment)
-
-
-def _lds_bytes(kernel: Kernel, dynamic_lds: int) -> int:
-    size = (
-        _first_dynamic_lds(kernel) + dynamic_lds
-        if dynamic_lds
-        else kernel.descriptor.group_segment_fixed_size
-    )
-    if size > kernel.target.lds_bytes:
-        raise Fault(
-            f"{size} bytes of LDS are more than the {kernel.target.lds_bytes} that {kernel.target.name} has"
-        )
-    return size
+def _load(image: Image, kernel: Kernel, variables: Variables) -> Program:
+    program = Program(image, kernel, AddressSpace())
+    loaded = program.memory.find(program.base).data
+    if variables.memory is not None:
+        loaded[:] = variables.memory
+    variables.memory = loaded
+    return program
 
 
 def _run(
-    image: Image, kernel: Kernel, shape: Shape, args: Iterable[object], dynamic_lds: int, limit: int
+    program: Program, image: Image, shape: Shape, arguments: Arguments, dynamic_lds: int, limit: int
 ) -> tuple[str, scheduler.Totals]:
-    memory = AddressSpace()
-    program, buffers, queue = Program(image, kernel, memory), _Buffers(memory), map_queue(memory)
+    memory, kernel = program.memory, program.kernel
+    queue = map_queue(memory)
     hidden = _hidden_values(shape) | {"queue_ptr": queue, "dynamic_lds_size": dynamic_lds}
     kinds = {arg.value_kind for arg in kernel.args}
     printers: list[Hostcalls | PrintfBuffer] = []
@@ -97,11 +77,15 @@ def _run(
     if "hidden_printf_buffer" in kinds:
         printers.append(buffer := PrintfBuffer(memory, image.printf_formats))
         hidden["printf_buffer"] = buffer.address
-    explicit = pack_arguments(kernel, args, buffers.upload, _first_dynamic_lds(kernel))
-    kernarg = _map_arguments(memory, kernel, explicit, hidden)
+    kernarg = _map_arguments(memory, kernel, arguments.pack(partial(_map_array, memory)), hidden)
     totals = scheduler.run(Dispatch(program, shape, kernarg, queue), limit)
-    buffers.download()
+    arguments.write_back()
     return b"".join(printer.output() for printer in printers).decode(errors="replace"), totals
+
+
+def _map_array(memory: AddressSpace, name: str, array: Array) -> int:
+    data = np.asarray(array).reshape(-1).view(np.uint8)
+    return memory.map(name, data, 0 if array.flags.writeable else len(data)).base
 
 
 def _hidden_values(shape: Shape) -> dict[str, int]:

@@ -6,53 +6,112 @@ import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import SupportsBytes
 
-from llvm2amd.codeobject.reader import Image, Kernel, read_code_object
+from llvm2amd.codeobject.reader import Image, Kernel
 from llvm2amd.emulator.dispatch import Size
 from llvm2amd.errors import LaunchError
-from llvm2amd.runtime.emulated import run_emulated
+from llvm2amd.runtime.devices import AUTO, EMULATOR, REMEMBERED_OBJECTS, place
+from llvm2amd.runtime.emulated import Variables, run_emulated
+from llvm2amd.runtime.hip import Gpu, Module
+from llvm2amd.runtime.on_gpu import run_on_gpu
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE
 
 DEFAULT_MAX_INSTRUCTIONS = 50_000_000
 _MAX_WORKITEMS = 2**32 - 1  # along one axis
 _MAX_PACKED_WORKGROUPS = 2**16  # along y or z, where their ids share one register
 
+Code = SupportsBytes | bytes | bytearray | memoryview
+
 
 @dataclass(frozen=True)
 class LaunchResult:
-    stdout: str  # what the kernel printed
-    instructions: int  # executed by all waves, without waits, delay hints and clauses
-    cycles: int  # by the emulator's model, summed over the waves
-    opcodes: Mapping[str, int] = field(repr=False)  # how often each was executed, by canonical name
+    """On a GPU, HIP prints for itself and nothing is counted, so those fields are empty or zero."""
+
+    device: str  # "emulator", or such as "hip:0"
+    stdout: str = ""  # what the kernel printed
+    instructions: int = 0  # executed by all waves, without waits, delay hints and clauses
+    cycles: int = 0  # by the emulator's model, summed over the waves
+    opcodes: Mapping[str, int] = field(default_factory=dict, repr=False)  # executions, by canonical name
+
+
+class LoadedCode:
+    """A code object on a device, until this is dropped. Its global variables last from launch to launch."""
+
+    def __init__(self, image: Image, module: Module | None) -> None:
+        self.device = module.gpu.name if module else EMULATOR
+        self.target = image.target
+        self.kernels = tuple(image.kernels)
+        self._image = image
+        self._module = module
+        self._variables = Variables()
+
+    def __repr__(self) -> str:
+        return f"<LoadedCode for {self.target} on {self.device}: kernels {list(self.kernels)}>"
+
+    def launch(
+        self,
+        kernel: str,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        args: Sequence[object] = (),
+        dynamic_lds: int = 0,
+        max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
+    ) -> LaunchResult:
+        """As `llvm2amd.launch`."""
+        found = _find_kernel(self._image, kernel)
+        groups, items = _size("grid", grid), _size("block", block)
+        _check_shape(found, groups, items)
+        dynamic_lds, limit = _count("dynamic_lds", dynamic_lds), _count("max_instructions", max_instructions)
+        if self._module:
+            run_on_gpu(self._module, found, groups, items, args, dynamic_lds)
+            return LaunchResult(self.device)
+        stdout, totals = run_emulated(
+            self._image, found, groups, items, args, dynamic_lds, limit, self._variables
+        )
+        return LaunchResult(self.device, stdout, *totals)
+
+
+def load(code: Code, device: str = AUTO) -> LoadedCode:
+    """Put a code object, or a bundle's entry for the device, on a device. See `launch`."""
+    gpu, data, image = place(_bytes_of(code), device)
+    return LoadedCode(image, Module(gpu, data) if gpu else None)
 
 
 def launch(
-    code: SupportsBytes | bytes | bytearray | memoryview,
+    code: Code,
     kernel: str,
     grid: int | Sequence[int],
     block: int | Sequence[int],
     args: Sequence[object] = (),
     dynamic_lds: int = 0,
-    device: str = "emulator",
+    device: str = AUTO,
     max_instructions: int = DEFAULT_MAX_INSTRUCTIONS,
 ) -> LaunchResult:
-    """Run `kernel` on `grid` workgroups of `block` work-items each.
+    """Run `kernel` on `grid` workgroups of `block` work-items each, and wait for it.
 
-    `args` are numpy arrays, which are updated in place, and Python or numpy scalars. Anything
+    `args` are arrays, which are updated in place, addresses, and Python or numpy scalars. Anything
     wrong with them, or with what the kernel does, raises `LaunchError`.
+
+    `device` is "emulator", "hip", or "auto": a GPU if there is one that runs the code, else the emulator.
+    Global variables start over at each launch; `load` keeps them.
     """
-    if device != "emulator":
-        raise LaunchError(f"unknown device {device!r}; the only one is 'emulator'")
+    gpu, data, image = place(_bytes_of(code), device)
+    module = (Module if image.has_variables else _shared_module)(gpu, data) if gpu else None
+    return LoadedCode(image, module).launch(kernel, grid, block, args, dynamic_lds, max_instructions)
+
+
+@lru_cache(maxsize=REMEMBERED_OBJECTS)
+def _shared_module(gpu: Gpu, data: bytes) -> Module:
+    """Without variables, a code object that stays loaded is as good as a fresh one."""
+    return Module(gpu, data)
+
+
+def _bytes_of(code: Code) -> bytes:
     if not isinstance(code, SupportsBytes | bytearray | memoryview):
         raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}")
-    image = read_code_object(bytes(code))
-    found = _find_kernel(image, kernel)
-    groups, items = _size("grid", grid), _size("block", block)
-    _check_shape(found, groups, items)
-    dynamic_lds, limit = _count("dynamic_lds", dynamic_lds), _count("max_instructions", max_instructions)
-    stdout, totals = run_emulated(image, found, groups, items, args, dynamic_lds, limit)
-    return LaunchResult(stdout, *totals)
+    return bytes(code)
 
 
 def _find_kernel(image: Image, name: str) -> Kernel:

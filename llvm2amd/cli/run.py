@@ -1,0 +1,80 @@
+"""`llvm2amd run in.ll ARG ...`: compile, launch a kernel, and show or save the arrays that it changed."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from llvm2amd.api import compile_source
+from llvm2amd.cli import UsageError
+from llvm2amd.cli.arguments import (
+    STANDARD_STREAM,
+    add_compile_arguments,
+    named_targets,
+    options_from,
+    refuse_overwriting,
+    target_from,
+)
+from llvm2amd.cli.binaries import read_binary
+from llvm2amd.cli.values import ArrayArgument, dimensions, parse_value
+from llvm2amd.codeobject.bundle import is_bundle
+from llvm2amd.codeobject.header import ELF_MAGIC
+from llvm2amd.llvm.source import read_source
+from llvm2amd.runtime.devices import AUTO, find_device
+from llvm2amd.runtime.launch import DEFAULT_MAX_INSTRUCTIONS, LoadedCode, load
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="FILE", help="IR, bitcode, a code object or a bundle; - is standard input")
+    add("values", nargs="*", metavar="ARG", help="a.npy, zeros:f32:4x8, out.npy=ARRAY, 7, 2.5 or f16:2.5")
+    add("--kernel", metavar="NAME", help="default: the only one")
+    add("--grid", type=dimensions, default=(1,), metavar="X[,Y[,Z]]", help="workgroups (default: 1)")
+    add("--block", type=dimensions, default=(1,), metavar="X[,Y[,Z]]", help="work-items in each (default: 1)")
+    add("--dynamic-lds", type=int, default=0, metavar="BYTES", help="LDS beyond the kernel's own")
+    add("--device", default=AUTO, help="auto (the default), emulator, emulator:GPU, hip or hip:NUMBER")
+    add("--in-place", action="store_true", help="write each changed array back to its file")
+    add("--max-instructions", type=int, default=DEFAULT_MAX_INSTRUCTIONS, metavar="N",
+        help="stop the emulator after this many")  # fmt: skip
+    add_compile_arguments(parser)
+
+
+def run(arguments: Namespace) -> int:
+    parsed = {text: parse_value(text) for text in arguments.values}  # An array named twice is one buffer.
+    values = [parsed[text] for text in arguments.values]
+    code = load(_code(arguments), arguments.device)
+    result = code.launch(
+        arguments.kernel or _only_kernel(code),
+        arguments.grid,
+        arguments.block,
+        [value.array if isinstance(value, ArrayArgument) else value for value in values],
+        arguments.dynamic_lds,
+        arguments.max_instructions,
+    )
+    sys.stdout.write(result.stdout)
+    for text, value in parsed.items():
+        if not isinstance(value, ArrayArgument):
+            continue
+        if path := value.destination or (arguments.in_place and value.changed and value.origin):
+            value.save(path)
+        elif value.changed:
+            print(f"argument {arguments.values.index(text)} ({text}):\n{value.array}")
+    return 0
+
+
+def _code(arguments: Namespace) -> bytes:
+    refuse_overwriting([], [arguments.input], arguments)
+    data = read_binary(arguments.input)
+    if data.startswith(ELF_MAGIC) or is_bundle(data):
+        return data
+    source = read_source(data, "<stdin>" if arguments.input == STANDARD_STREAM else arguments.input)
+    device = find_device(arguments.device)
+    name = device.target.id if device and device.target and not named_targets(arguments) else None
+    target = target_from(arguments, source, name)
+    return bytes(compile_source(source, target, options_from(arguments)))
+
+
+def _only_kernel(code: LoadedCode) -> str:
+    if len(code.kernels) != 1:
+        raise UsageError(f"choose a kernel with --kernel; the code has: {', '.join(code.kernels) or 'none'}")
+    return code.kernels[0]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from llvm2amd.target.occupancy import align_up
+
 FLAT, GLOBAL, REGION, LDS, CONSTANT, PRIVATE, CONSTANT32, FAT_BUFFER, RESOURCE, STRIDED_BUFFER = range(10)
 
 MAX_VALUE_BYTES = 32 << 10  # of an SSA value, not of what is in memory
@@ -44,10 +46,6 @@ class Type:
 
 
 _TYPES: dict[str, Type] = {}
-
-
-def align_up(value: int, alignment: int) -> int:
-    return -(-value // alignment) * alignment
 
 
 def _natural_alignment(bits: int) -> int:

@@ -10,9 +10,9 @@ from __future__ import annotations
 from itertools import accumulate
 
 from llvm2amd.ir.core import Block, Function, UnsupportedError, Value
-from llvm2amd.ir.types import align_up
 from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.manager import Context
+from llvm2amd.target.occupancy import align_up
 
 _SLOT = 4  # scratch is interleaved between lanes a dword at a time
 _PRIVATE_SPACE_BYTES = 1 << 31

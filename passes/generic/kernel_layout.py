@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from llvm2amd.ir.core import Function, UnsupportedError, Value
-from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, LDS, PRIVATE, REGION, Type, align_up
+from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, LDS, PRIVATE, REGION, Type
 from llvm2amd.passes.manager import Context, KernelLayout
 from llvm2amd.target import abi
 from llvm2amd.target.abi import KernelArg
+from llvm2amd.target.occupancy import align_up
 
 _SPACE_NAMES = {
     FLAT: "generic",

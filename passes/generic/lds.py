@@ -12,11 +12,12 @@ from __future__ import annotations
 
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.core import Function, Global, Module, Value, const
-from llvm2amd.ir.types import I32, LDS, Type, align_up
+from llvm2amd.ir.types import I32, LDS, Type
 from llvm2amd.passes.analysis.callgraph import reachable
 from llvm2amd.passes.generic.builder import Builder, rewrite
 from llvm2amd.passes.generic.index import find_intrinsics, symbols
 from llvm2amd.passes.manager import Context
+from llvm2amd.target.occupancy import align_up
 
 Addresses = dict[Global, int]
 

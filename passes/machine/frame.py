@@ -9,7 +9,7 @@ from __future__ import annotations
 from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, START, VGPR, MachineFunction
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.physical import Code
-from llvm2amd.ir.types import PRIVATE, align_up
+from llvm2amd.ir.types import PRIVATE
 from llvm2amd.isa.fields import hwreg
 from llvm2amd.isa.instruction import NO_MODIFIERS, Instruction, Modifiers, Operand
 from llvm2amd.isa.registers import EXEC, EXEC_LO, VCC, VCC_LO, Reg, agpr, reg
@@ -19,6 +19,7 @@ from llvm2amd.passes.machine.convention import FRAME_POINTER, SCRATCH_RESOURCE, 
 from llvm2amd.passes.machine.resources import kernel_inputs, stack_use
 from llvm2amd.passes.manager import Context
 from llvm2amd.target import abi
+from llvm2amd.target.occupancy import align_up
 
 _SLOT = Access(PRIVATE, 4, 4)
 _FLAT_SCRATCH = reg(102, 2)  # where it is a register

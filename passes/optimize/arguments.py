@@ -10,10 +10,10 @@ can be read. A kernel with more arguments than it should keep in registers is le
 from __future__ import annotations
 
 from llvm2amd.ir.core import Function, Value
-from llvm2amd.ir.types import align_up
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.rewriter import i32
 from llvm2amd.passes.optimize.splice import Splicer, access_of
+from llvm2amd.target.occupancy import align_up
 
 _MAX_BYTES = 192
 _SEGMENT_ALIGNMENT = 16  # so the bytes up to the next multiple are in the same page

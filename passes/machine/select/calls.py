@@ -17,7 +17,7 @@ from llvm2amd.ir.machine import (
     copy,
 )
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import PRIVATE, VOID, align_up
+from llvm2amd.ir.types import PRIVATE, VOID
 from llvm2amd.isa.registers import Reg, vgpr
 from llvm2amd.passes.machine import convention
 from llvm2amd.passes.machine.convention import RETURN_ADDRESS, STACK_POINTER
@@ -25,6 +25,7 @@ from llvm2amd.passes.machine.select import inputs
 from llvm2amd.passes.machine.select.memory import stack_address, transfer
 from llvm2amd.passes.machine.select.selector import Pieces, Selector, selects
 from llvm2amd.target import abi
+from llvm2amd.target.occupancy import align_up
 
 _STACK_DWORD = Access(PRIVATE, 4, 4)
 

@@ -133,6 +133,9 @@ def reduction_cases():
             functions[name] = functools.partial(functools.reduce, getattr(operator, f"__{name}__"))
         for name, function in functions.items():
             yield Case(element, (type,), call(f"vector.reduce.{name}", element, type), function, whole=True)
+    for element in ("i8", "i32", "i64"):
+        text = f"call {element} @llvm.experimental.cttz.elts.{element}.v4i1(<4 x i1> %a, i1 false)"
+        yield Case(element, ("<4 x i1>",), text, lambda flags: [*flags, 1].index(1), whole=True)
     for element in ("half", "float"):
         type, draw = f"<5 x {element}>", dict.fromkeys((0, 1), lambda rng: rng.uniform(-3, 3))
         for name, step in {"fadd": operator.add, "fmul": operator.mul}.items():

@@ -139,35 +139,3 @@ def test_spills_do_not_part_the_halves_of_an_address():
     assert (
         len(re.findall(r"@rel32@lo.*\n(?:\s*(?:v_|s_nop).*\n)*\s*s_addc_u32", text)) == text.count("@lo") > 0
     )
-
-
-def test_a_result_is_not_forwarded_across_a_return_and_a_change_of_exec():
-    """A hazard of gfx11 in wave64, which `verify` follows from the callee into the caller."""
-    body = f"""
-        %low = icmp ult i32 %id, 9
-        br i1 %low, label %call, label %join
-      call:
-        %x = call i32 @f({PARAMETERS})
-        br label %join
-      join:
-        %y = phi i32 [%x, %call], [0, %entry]
-        %z = mul i32 %id, %b
-        %sum = mul i32 %y, %z
-        store i32 %sum, ptr addrspace(1) %row
-        ret void"""
-    check(body, "gfx1100/64", [returning("f", 1)], levels=[3])
-
-
-def test_reading_the_workgroup_id_does_not_count_as_waiting_for_a_lane_mask():
-    """On gfx12 the id is in a trap temporary, which the SALU reads without waiting for the VALU."""
-    callee = """
-        %p = icmp ult i32 %a, 5
-        %x = mul i32 %group, 77
-        %y = select i1 %p, i32 %x, i32 %a
-        %q = icmp ult i32 %y, 3
-        %z = select i1 %q, i32 %b, i32 %y
-        %w = select i1 %p, i32 %z, i32 9
-        ret i32 %w"""
-    header = f"define internal i32 @f({PARAMETERS}) noinline"
-    body = f"%x = call i32 @f({PARAMETERS})\nstore i32 %x, ptr addrspace(1) %row\nret void"
-    check(body, "gfx1201", [function("f", header, callee)], levels=[0])

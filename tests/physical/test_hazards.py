@@ -76,6 +76,7 @@ CASES = {
         WAVE64,
         f"v_mov_b32 v0, 0 | s_mov_b64 exec, -1 | v_mov_b32 v1, 0 | {DRAIN} | v_add_f32 v2, v0, v1",
     ),
+    "which the caller may complete": (WAVE64, f"v_mov_b32 v0, 0 | {DRAIN} | s_setpc_b64 s[30:31]"),
     "a mask rewritten by the salu": (
         WAVE64,
         f"{SELECT} | s_mov_b64 vcc, 0 | +s_waitcnt_depctr depctr_sa_sdst(0)",
@@ -84,6 +85,11 @@ CASES = {
     "an sgpr pair rewritten": (
         "gfx1201",
         "v_mov_b32 v0, s0 | s_mov_b32 s1, 0 | +s_wait_alu depctr_sa_sdst(0) | s_mov_b32 s2, s1",
+    ),
+    "a trap temporary does not make the salu wait": (
+        "gfx1201",
+        "v_add_nc_u32 v0, s0, ttmp9 | v_cmp_eq_u32 s0, v0, v1 | s_mov_b32 s2, ttmp9"
+        " | +s_wait_alu depctr_va_sdst(0) | v_mov_b32 v0, s0",
     ),
     "on the second trip": (
         "gfx1201",

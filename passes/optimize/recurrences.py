@@ -54,7 +54,7 @@ class LoopView:
         phi, widening = atom
         if widening and (amount := constant_operand(phi, "lshr.i32")):
             return self._shifted_form(phi.args[0], amount, opens)
-        if phi.op != "phi" or self.loop is None or self._home[phi] is not self.loop.header:
+        if phi.op != "phi" or self.loop is None or self._home.get(phi) is not self.loop.header:
             return None
         either = phi.type is I32 and widening and self._known.non_negative(phi)
         for each in ("sext", "zext") if either else (widening,):

@@ -149,3 +149,13 @@ def test_a_row_that_may_wrap_gets_a_fast_path_and_still_wraps(start):
     function = kernel(body)
     assert sorted(size for _, size, _ in loads(function)) == [4, 4, 4, 4, 16]
     assert Lane(inputs).run(function) == Lane(inputs).run(kernel(body, last="simplify"))
+
+
+def test_a_shifted_phi_from_before_the_loop_is_no_counter():
+    function = kernel(
+        "%c: i1 = eq.i32 %n, %m; branch %c -> then, join; then:; out %x; jump -> join;"
+        "join:; %s: i32 = phi [%x, entry], [%y, then]; jump -> loop;"
+        "loop:; %i: i32 = lshr.i32 %s, i32 2;" + element("a", "%i") + "%v: i32 = load %a, i32 0 | @g4;"
+        "%d: i1 = eq.i32 %v, %m; branch %d -> loop, done; done:"
+    )
+    assert len(find(function, "phi")) == 1

@@ -115,6 +115,8 @@ def _registers(inst: Instruction, machine: Machine) -> tuple[list[Reg], list[Reg
         reads += [target for target, owner in zip(inst.defs, owners, strict=True) if owner.tied]
     reads += [narrowed.get(register, register) for register in implicit]
     writes = [*inst.defs, *(narrowed.get(register, register) for register in op.writes)]
+    if "_async_to_lds_" in op.name:  # the destination field holds the address in LDS
+        reads, writes = reads + writes, []
     for register in reads + writes:
         _check_allocated(register, machine)
     return [r for r in reads if r.index != NULL.index], [r for r in writes if r.index != NULL.index]

@@ -19,6 +19,8 @@ from llvm2amd.emulator.wave import Wave, view_key
 from llvm2amd.isa.instruction import Operand
 from llvm2amd.isa.registers import Reg
 
+_MASKED_LDS_ADDRESS = 0x7FFFFFFF
+
 Locator = Callable[[Wave], list[Span]]
 
 
@@ -58,6 +60,18 @@ def scratch_spans(
 
 def lds_spans(wave: Wave, lanes: Array, offsets: Array, size: int, start: int = 0) -> list[Span]:
     return [wave.group.lds.span(lanes, offsets, size, start)] if lanes.size else []
+
+
+def masked_by_address(action: Action, addresses: Reader) -> Action:
+    """Hardware drops a write outside LDS, so Triton masks lanes by one address. Any other is a fault."""
+
+    def run(wave: Wave) -> None:
+        lanes = wave.lanes
+        wave.lanes = lanes[addresses(wave)[lanes] != _MASKED_LDS_ADDRESS]
+        action(wave)
+        wave.lanes = lanes
+
+    return run
 
 
 def load(site: Site, element: Element, locate: Locator) -> Action:

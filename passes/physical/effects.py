@@ -20,6 +20,7 @@ VECTOR_MEMORY_UNITS = frozenset({"vmem", "flat"})
 _SDWA_PRESERVE = 2
 _INDEXED = ("v_movrel", "v_swaprel", "s_movrel", "s_set_gpr_idx")
 _SWAPS = ("v_swap", "v_permlane16_swap", "v_permlane32_swap")
+_ADDRESS_AS_RESULT = "_async_to_lds_"  # the destination field holds the address in LDS, which is only read
 _BOUND_TO_THEIR_PLACE = ("s_setreg", "s_getreg", "s_getpc", "s_sendmsg", "s_alloc", "v_nop", *_INDEXED)
 
 
@@ -41,6 +42,8 @@ def _implicit(op: Opcode) -> tuple[int, int, tuple[int, ...]]:
         return reads | reachable, writes | reachable, ()
     if op.name.startswith(_SWAPS):
         return reads, writes, (0, 1)
+    if _ADDRESS_AS_RESULT in op.name:
+        return reads, writes, (0,)
     if op.form.endswith(("dpp", "dpp8", "sdwa")) and op.defs and "v" in op.defs[0].accepts:
         return reads, writes, (0,)  # some lanes or bytes may keep their old value
     return reads, writes, tuple(index for index, part in enumerate(op.halves or (op,)) if part.tied)
@@ -66,6 +69,8 @@ class Effects(dict[Instruction, tuple[int, int]]):
             if tied and inst.mods.get("dst_unused", _SDWA_PRESERVE) == _SDWA_PRESERVE:
                 for index in tied:
                     reads |= defs[index].mask
+                if _ADDRESS_AS_RESULT in inst.op.name:
+                    writes = 0
         self[inst] = masks = reads, writes
         return masks
 

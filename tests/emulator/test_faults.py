@@ -57,6 +57,11 @@ WAITS = [
         f"global_load_async_to_lds_b32 v7, v7, s[4:5]; s_wait_{{}} 0; {READ_LDS}",
         *("loadcnt", "asynccnt", "LDS is used before"),
     ),
+    (
+        "gfx1250",
+        "v_mov_b32 v1, v7; global_load_async_to_lds_b32 v1, v7, s[4:5]; {}; v_mov_b32 v1, 0",
+        *("", "s_wait_xcnt 0", "XCNT"),
+    ),
     ("gfx1250", "global_store_b32 v7, v1, s[4:5]; {}; v_mov_b32 v1, 0", "", "s_wait_xcnt 0", "XCNT"),
     ("gfx1030", f"{LOAD_2}; s_mov_b32 m0, {{}}; v_movrels_b32 v3, v0", 2, 1, "v2 is read before"),
 ]
@@ -87,6 +92,7 @@ OTHERS = [
     ("gfx942", "v_mov_b32 v8, 0; global_store_dword v8, v1, s[{}]", "0:1", "4:5", "read-only"),
     ("gfx942", "global_atomic_add v7, v1, s[4:5] offset:{}", 2, 4, "misaligned atomic"),
     ("gfx942", "ds_write_b32 v7, v1 offset:{}", 13, 12, r"outside LDS \(1024 bytes\)"),
+    ("gfx1250", "v_mov_b32 v8, {}; ds_store_b32 v8, v1", "0x7ffffffc", "0x7fffffff", "outside LDS"),
     ("gfx942", "scratch_store_dword off, v1, off offset:{}", 16, 12, r"outside scratch \(16 bytes\)"),
     (
         "gfx1201",

@@ -10,7 +10,16 @@ from llvm2amd.emulator.memory import Span, gather, scatter
 from llvm2amd.emulator.numbers import Array
 from llvm2amd.emulator.operands import Reader, dword_reader, dword_writer, write_rows
 from llvm2amd.emulator.site import Action, Site, semantics
-from llvm2amd.emulator.transfers import Locator, atomic, data_reader, element_of, lds_spans, load, store
+from llvm2amd.emulator.transfers import (
+    Locator,
+    atomic,
+    data_reader,
+    element_of,
+    lds_spans,
+    load,
+    masked_by_address,
+    store,
+)
 from llvm2amd.emulator.wave import DWORD, Wave
 from llvm2amd.isa.instruction import Operand
 from llvm2amd.isa.registers import M0
@@ -58,7 +67,11 @@ def _load(site: Site) -> Action:
 @semantics(f"ds_store_(addtid_|2addr_(stride64_)?)?{_ELEMENT}")
 def _store(site: Site) -> Action:
     size, _, half = element_of(site.name)
-    return store(_data(site, site.srcs["_addtid_" not in site.name :], size, half), locator(site, size))
+    has_address = "_addtid_" not in site.name
+    action = store(_data(site, site.srcs[has_address:], size, half), locator(site, size))
+    if has_address and site.target.isa.startswith("gfx125"):
+        return masked_by_address(action, dword_reader(site, site.srcs[0]))
+    return action
 
 
 @semantics(rf"ds_({OPERATION_NAMES})(_rtn)?_b?[buif]\d+")

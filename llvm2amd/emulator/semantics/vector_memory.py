@@ -20,6 +20,7 @@ from llvm2amd.emulator.transfers import (
     lds_spans,
     load,
     load_into_lds,
+    masked_by_address,
     scratch_spans,
     store,
 )
@@ -175,10 +176,9 @@ def _lds_addresses(site: Site) -> Reader:
 
 @semantics(rf"{_SEGMENT}_load_async_to_lds_b\d+")
 def _load_asynchronously(site: Site) -> Action:
-    element = element_of(site.name)
-    return load_into_lds(
-        element, element.size, locator(site, element.size), _lds_addresses(site), counters.ASYNC_LOADS
-    )
+    element, places = element_of(site.name), _lds_addresses(site)
+    copy = load_into_lds(element, element.size, locator(site, element.size), places, counters.ASYNC_LOADS)
+    return masked_by_address(copy, places)
 
 
 @semantics(r"global_store_async_from_lds_b\d+")

@@ -15,7 +15,7 @@ from tests.random_programs.trial import trial
 REPORT_EVERY = 250
 
 
-def main() -> int:
+def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -54,6 +54,12 @@ class Routes:
         self.waiting[header] |= waiting
         return grew
 
+    def in_divergent_loop(self, block: Block) -> bool:
+        loop = self.nest.innermost[block.index]
+        while loop and loop not in self.divergent_loops:
+            loop = loop.parent
+        return loop is not None
+
     def _go(self, blocks: int) -> None:
         others = blocks & (blocks - 1)
         self.waiting[earliest(blocks)] |= others

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.machine.handwritten import (
+    TIGHT,
     check,
     fold,
     function,
@@ -139,3 +140,21 @@ def test_spills_do_not_part_the_halves_of_an_address():
     assert (
         len(re.findall(r"@rel32@lo.*\n(?:\s*(?:v_|s_nop).*\n)*\s*s_addc_u32", text)) == text.count("@lo") > 0
     )
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1030", "gfx1100"])
+def test_spill_slots_and_saved_registers_beyond_the_reach_of_an_offset(target):
+    def far_frame(call):
+        return f"""
+            %big = alloca [1100 x i32], addrspace(5)
+            %last = getelementptr i32, ptr addrspace(5) %big, i32 1099
+            {hold(60)} {hold(50, "u", "%in")}
+            store volatile i32 %id, ptr addrspace(5) %last
+            %inner = call i32 {call}({PARAMETERS})
+            %kept = load volatile i32, ptr addrspace(5) %last
+            %start = add i32 %inner, %kept
+            {fold(60, "%half", "%start")} {fold(50, "%sum", "%half", "u")}"""
+
+    middle = function("f", f"define internal i32 @f({PARAMETERS}) noinline", far_frame("@g") + "ret i32 %sum")
+    body = far_frame("@f") + "store i32 %sum, ptr addrspace(1) %row\nret void"
+    check(body, target, [middle, returning("g", 1)], levels=[3], **TIGHT)

@@ -171,23 +171,43 @@ def test_a_misaligned_scalar_pair_that_is_read_twice_is_copied_once():
 def test_a_spilled_lane_mask_that_a_loop_adds_to_keeps_its_slot():
     """The way into the loop does not pass the only predecessor that sets the whole mask."""
     body = f"""
-        {hold(16, "u", "%in")}
         %skip = icmp eq i32 %a, 0
         br i1 %skip, label %done, label %loop
       loop:
         %i = phi i32 [0, %entry], [%next, %latch]
-        {hold(16, "w", "%in")} {fold(16, "%early", "%i", "u")} {fold(16, "%hash", "%early", "w")}
-        %never = icmp eq i32 %hash, %id
-        br i1 %never, label %done, label %latch
+        %moving = getelementptr i32, ptr addrspace(1) %in, i32 %i
+        {hold(20, "u", "%moving")} {fold(20, "%half", "%i", "u")} {fold(20, "%hash", "%half", "u")}
+        %low = icmp ult i32 %id, 9
+        br i1 %low, label %aside, label %test
+      aside:
+        br label %test
+      test:
+        %found = icmp eq i32 %i, %id
+        br i1 %found, label %done, label %latch
       latch:
         %next = add i32 %i, 1
-        %odd = trunc i32 %next to i1
-        %bound = and i32 %id, 3
-        %more = icmp ult i32 %i, %bound
+        %odd = trunc i32 %hash to i1
+        %more = icmp ult i32 %i, 3
         br i1 %more, label %loop, label %done
       done:
-        %flag = phi i1 [false, %entry], [true, %loop], [%odd, %latch]
+        %flag = phi i1 [false, %entry], [true, %test], [%odd, %latch]
         %number = zext i1 %flag to i32
         store i32 %number, ptr addrspace(1) %row
         ret void"""
-    check(body, "gfx1201", max_sgprs=16)
+    check(body, "gfx1201", max_sgprs=20)
+
+
+@on_both_wave_sizes
+@pytest.mark.parametrize("chooser", ["%a", "%id"])
+@pytest.mark.parametrize("ending", ["unreachable", "br label %never", "call void @llvm.trap()\nunreachable"])
+def test_a_block_that_never_returns_harms_nobody_who_avoids_it(target, chooser, ending):
+    body = f"""
+        %lost = icmp eq i32 {chooser}, 1000
+        br i1 %lost, label %never, label %done
+      never:
+        store volatile i32 1, ptr addrspace(1) %out
+        {ending}
+      done:
+        store i32 %id, ptr addrspace(1) %row
+        ret void"""
+    check(body, target, levels=[3])

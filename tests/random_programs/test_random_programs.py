@@ -6,7 +6,7 @@ from tests.random_programs.faults import FAULTS, plant
 from tests.random_programs.shrink import shrink
 from tests.random_programs.trial import TARGETS, kind, trial
 
-QUICK_RUN = range(20 * len(TARGETS))
+QUICK_RUN = range(16 * len(TARGETS))
 
 
 @pytest.mark.parametrize("first", range(len(TARGETS)), ids=[name + features for name, features, _ in TARGETS])

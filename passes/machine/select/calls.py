@@ -78,7 +78,7 @@ def _implicit_arguments(sel: Selector, name: str) -> list[tuple[Reg, Pieces]]:
 
 @selects("call")
 def _call(sel: Selector, value: Value) -> Pieces:
-    """An indirect callee is uniform: `waterfall.py` has seen to that."""
+    """An indirect callee is uniform: `lane_loops.py` has seen to that."""
     args = value.args if value.name else value.args[1:]
     passed = _implicit_arguments(sel, value.name)
     places = convention.argument_places(sel.target, len(args), value.attrs.get("inreg", ()))

@@ -71,7 +71,7 @@ def select_instructions(function: Function, context: Context) -> None:
         control.enter(code.block)
         if code is sel.codes[0]:
             select_params(sel)
-        parting = any(loop.contains(code.block) for loop in paths.divergent_loops) if code.loop else False
+        parting = paths.in_divergent_loop(code.block)
         for value in code.block.insts:
             sel.origin = value.origin
             pieces = (HANDLERS.get(value.op) or _find_handler(value.op))(sel, value)

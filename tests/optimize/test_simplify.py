@@ -80,6 +80,15 @@ def test_the_range_of_a_counter(test, greatest):
     assert known.ones(phi) & 3 == 0
 
 
+def test_a_counter_that_counts_down_may_start_at_the_least_number():
+    function = kernel(
+        "jump -> loop; loop:; %i: i32 = phi [%n, entry], [%next, loop]; %next: i32 = add.i32 nsw %i, i32 -3;"
+        "out %i; %c: i1 = sgt.i32 %i, %m; branch %c -> loop, done; done:",
+        last="simplify",
+    )
+    assert KnownBits(function).of(find(function, "phi")[0])[0] == -(2**31)
+
+
 def test_a_small_wide_counter_becomes_narrow():
     function = kernel(counting_loop("i64", "ne.i64 %next, i64 64"), last="simplify")
     assert sorted(work(function)) == ["add.i32", "collect", "ne.i32"]

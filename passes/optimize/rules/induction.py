@@ -78,7 +78,7 @@ def _counter_range(phi: Value, back: int, step: int, b: Rewriter) -> tuple[int, 
     if last is None:
         return None
     high = max(start[1], last)
-    greatest = unknown(phi.type.bits)[1]
+    greatest = unknown(phi.type.bits)[1] + (step < 0)  # the least number, negated, is one more
     if high + abs(step) > greatest and not following.flags & NSW:
         return None
     high = min(high, greatest)

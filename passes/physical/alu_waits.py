@@ -20,6 +20,7 @@ from llvm2amd.ir.physical import Code
 from llvm2amd.isa.fields import DEPCTR
 from llvm2amd.isa.instruction import Instruction, Opcode
 from llvm2amd.isa.registers import EXEC, M0, VCC
+from llvm2amd.passes.machine.convention import RETURN_ADDRESS
 from llvm2amd.passes.physical.effects import (
     VECTORS,
     Effects,
@@ -235,4 +236,5 @@ def insert_alu_waits(code: Code, context: Context) -> None:
     if has("valu_mask_write_hazard"):
         rewrite_forward(code, inherited, partial(_walk_mask_write, isa, effects), or_)
     if has("valu_read_sgpr_hazard"):
-        rewrite_forward(code, (inherited, 0, 0), partial(_walk_sgpr_reads, isa, effects), _join_sgpr_reads)
+        entry = (inherited, inherited & RETURN_ADDRESS.mask, 0)  # the call itself has just written that
+        rewrite_forward(code, entry, partial(_walk_sgpr_reads, isa, effects), _join_sgpr_reads)

@@ -23,7 +23,7 @@ def handwritten(body, target, callees=(), **options):
     kernel = function("kernel", f"define amdgpu_kernel void @kernel({PARAMETERS})", body)
     processor, wide, _ = target.partition("/64")
     options = {"optimize_ir": False, "verify_each": True, "features": WAVE64 if wide else ""} | options
-    return Trial(0, Program([kernel, *callees], 2, 70, False, True), processor, options, True)
+    return Trial(0, Program([kernel, *callees], 2, 70, False, True), processor, options)
 
 
 def check(body, target, callees=(), levels=(0, 3), **options):

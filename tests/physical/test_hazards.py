@@ -262,3 +262,8 @@ def test_high_registers_are_reached_through_the_mode():
     modes = [(index, int(line.split()[1], 0)) for index, line in enumerate(printed) if "msb" in line]
     assert modes == [(0, 0x44), (3, 0x44E4), (5, 0xE400)]
     assert printed[1] == "v_mov_b32_e32 v44, v1"
+
+
+def test_the_return_address_was_just_written_by_the_call():
+    text = "+s_wait_alu depctr_sa_sdst(0) | s_setpc_b64 s[30:31]"
+    check_insertions("alu-waits", "gfx1201", text, kernel=False)

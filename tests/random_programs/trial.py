@@ -27,7 +27,7 @@ class Trial:
     program: Program
     target: str
     options: dict
-    check_hazards: bool
+    check_hazards: bool = True
     max_instructions: int = 1_000_000
 
     def __str__(self):
@@ -82,4 +82,4 @@ def trial(seed):
         "max_sgprs": rng.choice((None, None, None, 16, 20, 24, 32)),
         "verify_each": rng.random() < 0.25,
     }
-    return Trial(seed, generate(rng, wave_size), target, options, rng.random() < 0.25)
+    return Trial(seed, generate(rng, wave_size), target, options)

@@ -11,6 +11,7 @@ import struct
 from typing import NamedTuple
 
 from llvm2amd.devlibs.irtext import Call, rewrite_calls
+from llvm2amd.errors import CompileError
 
 
 class _Format(NamedTuple):
@@ -42,6 +43,7 @@ _WMMA_ARGUMENTS_WITHOUT_FLAGS = 6
 _ASYNC = re.compile(
     r"@(llvm\.amdgcn\.(?:[\w.]*load\.async\.lds|load\.async\.to\.lds\.p\d|(?:wait\.)?asyncmark))\("
 )
+_TENSOR_COPY = re.compile(r"@(llvm\.amdgcn\.tensor\.(?:load\.to|store\.from)\.lds)\(")
 _FIRST_WITH_ASYNC_COUNTER = 12500
 _VMCNT_0 = {9: 0x0F70, 10: 0x3F70, 11: 0x03F7}  # s_waitcnt's operand, by generation
 
@@ -59,8 +61,10 @@ def respell_intrinsics(text: str, isa_version: int) -> str:
     if names := set(_WMMA.findall(text)):
         edited = rewrite_calls(text, names, _with_negation_flags)
         text = text if edited == text else _undeclare(edited, names)
+    if names := set(_TENSOR_COPY.findall(text)):
+        rewrite_calls(text, names, _refuse_tensor_copy)
     if "async" in text and (names := set(_ASYNC.findall(text))):
-        waits = _waits_for_copies(isa_version, "@llvm.amdgcn.tensor." in text)
+        waits = _waits_for_copies(isa_version)
         text = _undeclare(rewrite_calls(text, names, lambda call: _without_marks(call, waits)), names)
     return text
 
@@ -133,10 +137,14 @@ def _with_negation_flags(call: Call) -> str:
     return str(call._replace(arguments=["i1 false", a, "i1 false", b, *rest]))
 
 
-def _waits_for_copies(isa_version: int, uses_tensors: bool) -> str:
+def _refuse_tensor_copy(call: Call) -> str:
+    """These gained arguments, so LLVM would call the IR invalid, when the truth is that we lack them."""
+    raise CompileError(f"the intrinsic {call.callee}, a tensor (TDM) copy, is not supported")
+
+
+def _waits_for_copies(isa_version: int) -> str:
     if isa_version >= _FIRST_WITH_ASYNC_COUNTER:
-        counters = ("async", "tensor") if uses_tensors else ("async",)
-        return "".join(f"  call void @llvm.amdgcn.s.wait.{counter}cnt(i16 0)" for counter in counters)
+        return "  call void @llvm.amdgcn.s.wait.asynccnt(i16 0)"
     if (operand := _VMCNT_0.get(isa_version // 1000)) is not None:
         return f"  call void @llvm.amdgcn.s.waitcnt(i32 {operand})"
     return "  call void @llvm.amdgcn.s.wait.loadcnt(i16 0)"

@@ -241,15 +241,31 @@ def test_nvidias_stages_are_left_alone():
     assert list(stages)[-2:] == ["ptx", "cubin"]
 
 
+def overridden(folder, suffix, text):
+    with knobs.compilation.scope(), knobs.cache.scope():
+        knobs.compilation.override, knobs.cache.override_dir = True, str(folder)
+        home = Path(triton.runtime.cache.get_override_manager(SOURCE.hash()).cache_dir)
+        home.mkdir()
+        (home / f"multiply_add.{suffix}").write_text(text)
+        return ahead_of_time()
+
+
+def test_edited_ir_is_compiled(tmp_path):
+    hook.install()
+    assert overridden(tmp_path, "llir", "define amdgpu_kernel void @edited() { ret void }").name == "edited"
+
+
 def test_edited_assembly_is_not_silently_ignored(tmp_path):
     hook.install()
-    with knobs.compilation.scope(), knobs.cache.scope():
-        knobs.compilation.override, knobs.cache.override_dir = True, str(tmp_path)
-        folder = Path(triton.runtime.cache.get_override_manager(SOURCE.hash()).cache_dir)
-        folder.mkdir()
-        (folder / "multiply_add.amdgcn").write_text("s_endpgm")
-        with pytest.raises(llvm2amd.CompileError, match="cannot assemble"):
-            ahead_of_time()
+    with pytest.raises(llvm2amd.CompileError, match="cannot assemble"):
+        overridden(tmp_path, "amdgcn", "s_endpgm")
+
+
+def test_the_address_sanitizer_is_refused(monkeypatch):
+    monkeypatch.setenv("TRITON_ENABLE_ASAN", "1")
+    hook.install()
+    with pytest.raises(llvm2amd.CompileError, match="address sanitizer"):
+        ahead_of_time()
 
 
 def test_math_with_tritons_copy_of_the_device_libraries(monkeypatch):

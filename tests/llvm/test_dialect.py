@@ -108,3 +108,10 @@ declare void @llvm.amdgcn.asyncmark()
 declare void @llvm.amdgcn.wait.asyncmark(i16 immarg)
 """
     assert re.findall(r"call void @llvm\.amdgcn\.([\w.]+)", prepared(ir, target)) == expected
+
+
+def test_a_tensor_copy_is_unsupported_rather_than_invalid():
+    groups = ", ".join(f"<{size} x i32> zeroinitializer" for size in (4, 8, 4, 4, 8))
+    ir = f"define void @f() {{\n  call void @llvm.amdgcn.tensor.load.to.lds({groups}, i32 0)\n  ret void\n}}"
+    with pytest.raises(CompileError, match=r"tensor \(TDM\) copy, is not supported"):
+        prepared(ir, "gfx1250")

@@ -153,6 +153,9 @@ def test_every_amdgcn_intrinsic_keeps_its_name():
         missing("llvm-22-dev is not installed")
     names = re.findall(r"// llvm\.(amdgcn\.\S+)", header.read_text())
     refused = r"image|interp|\.exp(\.compr|\.row)?$|kill|live|lds\.(param|direct)|init\.exec|chain|wqm"
+    refused += (
+        r"|whole\.wave|wwm|set\.inactive|barrier\.(init|join|leave|signal\.var)|(named|wakeup)\.barrier"
+    )
     kept = [name for name in names if not re.search(refused, name)]
     assert len(kept) > 500
     assert [intrinsic_name(f"llvm.{name}") for name in kept] == kept

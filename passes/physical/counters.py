@@ -89,8 +89,8 @@ def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
         return ()
     if not op.loads and not op.stores:
         writes_back = op.name.startswith(("buffer_wbl2", "global_wb"))
-        role = "stores" if writes_back else "loads" if op.name == "global_inv" else None
-        return (Event(names[role], counted=False),) if role else ()
+        # An invalidate is ordered with the loads after it, so nothing has to wait for one.
+        return (Event(names["stores"], counted=False),) if writes_back else ()
     counter = names["loads" if returns or "_load_" in op.name else "stores"]
     if op.unit == "vmem":
         return (Event(counter),)

@@ -111,3 +111,10 @@ def test_machine_ir_compiles_the_same_after_a_trip_through_text(name):
         Pass(f"before-{n}", reparse, "machine", before={n: "a test"}) for n in ("dead-instructions", "emit")
     ]
     each.run(llvm2amd.compile(each.ir, "gfx950", passes=trips))
+
+
+def test_a_load_from_an_earlier_block_is_used_last():
+    lines = ["b0 0 -> b1 | b1", "%v0 = copy 0x0", load_into("%v1"), "b1 0 ->", "%v2 = v_not_b32 %v1"]
+    lines += ["%v3 = v_bfrev_b32 %v0", "%v4 = v_xor_b32 %v2, %v3", store("%v4")]
+    found = opcodes(run("\n".join(lines), hide_latency, target="gfx1201"))
+    assert found.index("v_bfrev_b32") < found.index("v_not_b32")

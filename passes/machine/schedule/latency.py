@@ -13,7 +13,17 @@ from __future__ import annotations
 from bisect import insort
 from typing import NamedTuple
 
-from llvm2amd.ir.machine import COPY, EARLY, SGPR, STACK, VGPR, MachineFunction, MachineInst, VReg
+from llvm2amd.ir.machine import (
+    COPY,
+    EARLY,
+    SGPR,
+    STACK,
+    VGPR,
+    MachineBlock,
+    MachineFunction,
+    MachineInst,
+    VReg,
+)
 from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
 from llvm2amd.passes.machine.budget import LOOP_WEIGHT, budget, spending_limit
 from llvm2amd.passes.machine.schedule.graph import Node, Uses, build_graph, reorder_regions
@@ -37,11 +47,19 @@ def _latency(inst: MachineInst) -> int:
     """In issue slots."""
     if inst.op is COPY and inst.reads:
         return _RELOAD_LATENCY if _fetches(inst) else 0
-    return inst.op.latency
+    # Where a packed result has no latency, its reader still needs a wait state.
+    return max(inst.op.latency, 2) if inst.op.format == "vop3p" else inst.op.latency
 
 
 class _Region:
-    def __init__(self, nodes: list[Node], live_after: set[VReg], limit: int, scalar_room: int) -> None:
+    def __init__(
+        self,
+        nodes: list[Node],
+        live_after: set[VReg],
+        limit: int,
+        scalar_room: int,
+        in_flight: dict[VReg, int],
+    ) -> None:
         self.nodes, self.limit, self.scalar_room = nodes, limit, scalar_room
         self.uses = Uses(nodes, live_after)
         self.pressure = self._profile(live_after)
@@ -55,6 +73,8 @@ class _Region:
         self.ready = [node.number for node in nodes if not node.preds]
         self.ready_urgent = [number for number in self.ready if self.urgent[number]]
         self.available = [0] * len(nodes)  # when each node's operands arrive
+        for node in nodes if in_flight else ():
+            self.available[node.number] = max([in_flight.get(v, 0) for v in node.reads], default=0)
         self.retry = [0] * len(nodes)  # no jump fits until the queue has got this far
         self.borrowed: list[tuple[int, int]] = []  # the old places of jumped nodes, and their SGPRs
         self.now = 0
@@ -178,11 +198,20 @@ def schedule(function: MachineFunction, context: Context, limit: int) -> Estimat
     return schedule_within(function, context.analysis(liveness, function), limit, rooms)
 
 
+def _track_loads(block: MachineBlock, in_flight: dict[VReg, int]) -> None:
+    for inst in block.insts:
+        for v in inst.reads if in_flight else ():
+            in_flight.pop(v, None)
+        if inst.op.unit in ("vmem", "flat"):
+            in_flight.update(dict.fromkeys(inst.writes, inst.op.latency))
+
+
 def schedule_within(
     function: MachineFunction, live: Liveness, limit: int, scalar_rooms: list[int]
 ) -> Estimate:
     """Use up to `limit` VGPRs, and in each block that many more SGPRs than now."""
     total = stalled = 0
+    in_flight: dict[VReg, int] = {}  # what earlier blocks loaded and have not used, with its latency
     for block, room in zip(function.blocks, scalar_rooms, strict=True):
         weight = LOOP_WEIGHT**block.depth
 
@@ -192,7 +221,7 @@ def schedule_within(
             nonlocal stalled
             if all(_latency(inst) <= 1 for inst in insts):
                 return insts
-            region = _Region(build_graph(insts), after, limit, room)
+            region = _Region(build_graph(insts), after, limit, room, {} if weight > 1 else in_flight)
             order = region.run()
             stalled += (region.now - len(order)) * weight
             return order
@@ -200,4 +229,6 @@ def schedule_within(
         total += len(block.insts) * weight
         if len(block.insts) > 2:
             block.insts = reorder_regions(block, live.out(block), reorder)
+        if len(function.blocks) > 1:
+            _track_loads(block, in_flight)
     return Estimate(total + stalled, stalled)

@@ -113,6 +113,24 @@ def limit_by_constant(value: Value, b: Rewriter) -> Value | None:
     return b.make(_EXTREMES[op], x, limit) if normal and limit is not unsafe_zero else None
 
 
+def _rectified(value: Value, b: Rewriter) -> Value | None:
+    """The x of `x > 0 ? x : 0` on halves."""
+    value = b.before_fusion(value)
+    if value.op != "select" or value.args[0].op != "ogt.f16":
+        return None
+    test, x, zero = value.args
+    return x if zero is i32(0) and test.args == [x, zero] else None
+
+
+@RULES.on("pack.i16")
+def rectify_both_halves(value: Value, b: Rewriter) -> Value | None:
+    low, high = (_rectified(arg, b) for arg in value.args)
+    if low is None or high is None or half_of(b.before_fusion(high)) != (low, 1):
+        return None
+    quiet = b.before_fusion(low).op in ("fadd.v2f16", "fmul.v2f16", "fma.v2f16")
+    return fused("v_pk_max_f16", value, [low, i32(0)], b) if quiet else None
+
+
 def _is_quiet(value: Value, b: Rewriter) -> bool:
     """Arithmetic never gives a signalling NaN."""
     source = b.before_fusion(value.args[0] if value.op == "extract" else value)

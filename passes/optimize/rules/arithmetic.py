@@ -194,3 +194,18 @@ def decided_extreme(value: Value, b: Rewriter) -> Value | None:
 @RULES.on("fneg.f16", "fneg.f32", "fneg.f64", "fneg.v2f16", "fneg.v2f32")
 def double_negation(value: Value, b: Rewriter) -> Value | None:
     return value.args[0].args[0] if value.args[0].op == value.op else None
+
+
+_NAN = i32(0x7FC00000)
+
+
+@RULES.on("fadd.v2f32", "fmul.v2f32", "fma.v2f32")
+def one_lane(value: Value, b: Rewriter) -> Value | None:
+    """LLVM adds up a vector with shuffles that leave one element undefined, which may as well be a NaN."""
+    for idle in (1, 0):
+        pairs = (arg.args for arg in value.args if arg.op == "collect")
+        if any(pair[idle].op == "undef" or pair[idle] is _NAN for pair in pairs):
+            elements = [b.extract(arg, 1 - idle) for arg in value.args]
+            result = b.make(value.op.replace("v2f32", "f32"), *elements, flags=value.flags)
+            return b.pair(result, _NAN) if idle else b.pair(_NAN, result)
+    return None

@@ -51,6 +51,7 @@ def test_commands_succeed(page, checkout):
 
 
 def test_links_lead_to_files_and_the_readme_lists_every_page():
-    links = {page: re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")) for page in PAGES}
+    prose = {page: re.sub(r"(?s)```.*?```|`.*?`", "", page.read_text(encoding="utf-8")) for page in PAGES}
+    links = {page: re.findall(r"\]\((?!https?:)([^)#]+)", prose[page]) for page in PAGES}
     assert [link for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
     assert {f"docs/{page.name}" for page in PAGES[2:]} <= set(links[ROOT / "README.md"])

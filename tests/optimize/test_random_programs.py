@@ -15,15 +15,9 @@ from tests.optimize.support import make_context, run_passes
 SEEDS = 400
 # Rules on floats and intrinsics, which the evaluator lacks. Each has a case in another file.
 TESTED_ELSEWHERE = {
-    *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation"),
-    *(
-        "mixed_precision",
-        "select_halves",
-        "unpack",
-        "limit_by_constant",
-        "packed_multiply_add",
-        "widen_high_half",
-    ),
+    *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation", "limit_by_constant"),
+    *("mixed_precision", "one_lane", "packed_multiply_add", "rectify_both_halves", "select_halves"),
+    *("unpack", "widen_high_half"),
 }
 TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1250")
 

@@ -1,4 +1,4 @@
-"""Math intrinsics that no instruction computes accurately become calls to functions that ocml backs.
+"""Math intrinsics that no instruction computes accurately become calls to functions that ocml or `sine.py` backs.
 
     %y = call <2 x double> @llvm.sin.v2f64(<2 x double> %x)
 
@@ -11,6 +11,7 @@ import re
 from typing import NamedTuple
 
 from llvm2amd.devlibs.irtext import Call, Definition, rewrite_calls
+from llvm2amd.devlibs.sine import sine_or_cosine
 
 _OUR_PREFIX = "llvm2amd."
 _ELEMENTS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
@@ -31,6 +32,7 @@ _ALWAYS = (
 )
 _AT_F64 = ("exp", "exp2", "exp10", "log", "log2", "log10")  # the code generator expands the narrower types
 _UNLESS_APPROXIMATE = ("sin", "cos", "pow")  # and these, where the `afn` flag allows
+_OWN_ELEMENTS = {(name, "f32"): f"{_OUR_PREFIX}element.{name}" for name in ("sin", "cos")}
 _PAIRS = {"sincos": ("sin", "cos"), "sincospi": ("sinpi", "cospi"), "modf": ("fraction", "whole")}
 
 _NAME = (
@@ -130,6 +132,8 @@ def route_intrinsics(printed: str, approximate: bool) -> str:
 
 def routed_function(name: str) -> Definition | None:
     """The definition of a function that `route_intrinsics` has declared."""
+    if name in _OWN_ELEMENTS.values():
+        return sine_or_cosine(name == _OWN_ELEMENTS["cos", "f32"])
     intrinsic = _parse(name) if name.startswith(_OUR_PREFIX) else None
     if intrinsic is None:
         return None
@@ -143,7 +147,7 @@ def routed_function(name: str) -> Definition | None:
         lines.append(f"%half = insertvalue {intrinsic.result} poison, {intrinsic.type} %{operations[0]}, 0")
         lines.append(f"%pair = insertvalue {intrinsic.result} %half, {intrinsic.type} %{operations[1]}, 1")
     lines.append(f"ret {intrinsic.result} %{'pair' if len(operations) == 2 else operations[0]}")
-    callees = [f"declare {_ocml_call(each, intrinsic)}" for each in operations if each not in _FORMULAS]
+    callees = [f"declare {_element_call(each, intrinsic)}" for each in operations if each not in _FORMULAS]
     declarations = "\n".join(callees).replace("$", "%")
     return Definition(intrinsic.result, intrinsic.parameters, "\n".join(lines), declarations)
 
@@ -157,10 +161,11 @@ def _working_suffix(intrinsic: _Intrinsic) -> str:
     return "f32" if intrinsic.suffix == "bf16" else intrinsic.suffix  # ocml has no bfloat
 
 
-def _ocml_call(operation: str, intrinsic: _Intrinsic) -> str:
+def _element_call(operation: str, intrinsic: _Intrinsic) -> str:
     suffix = _working_suffix(intrinsic)
     operands = [f"{_ELEMENTS[suffix]} ${letter}" for letter in "xy"[: len(intrinsic.parameters)]]
-    return f"{_ELEMENTS[suffix]} @__ocml_{operation}_{suffix}({', '.join(operands)})"
+    callee = _OWN_ELEMENTS.get((operation, suffix), f"__ocml_{operation}_{suffix}")
+    return f"{_ELEMENTS[suffix]} @{callee}({', '.join(operands)})"
 
 
 def _over_lanes(operation: str, intrinsic: _Intrinsic) -> str:
@@ -170,7 +175,7 @@ def _over_lanes(operation: str, intrinsic: _Intrinsic) -> str:
     given, wide = f"<{lanes} x {_ELEMENTS[intrinsic.suffix]}>", f"<{lanes} x {working}>"
     widen, narrow = ("bitcast", "bitcast") if given == wide else ("fpext", "fptrunc")
     operands = list(zip("xy", "ab"[: len(intrinsic.parameters)], strict=False))
-    formula = _FORMULAS.get(operation, f"$r = call {_ocml_call(operation, intrinsic)}")
+    formula = _FORMULAS.get(operation, f"$r = call {_element_call(operation, intrinsic)}")
 
     lines = []
     for _, argument in operands:

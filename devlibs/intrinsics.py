@@ -1,4 +1,4 @@
-"""Math intrinsics that no instruction computes accurately become calls to functions that ocml or `sine.py` backs.
+"""Math intrinsics that no instruction computes accurately become calls into ocml or `sine.py`.
 
     %y = call <2 x double> @llvm.sin.v2f64(<2 x double> %x)
 

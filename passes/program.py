@@ -14,14 +14,13 @@ from llvm2amd.codeobject.program import (
 )
 from llvm2amd.ir.core import Function
 from llvm2amd.ir.physical import Code
-from llvm2amd.ir.types import LDS
+from llvm2amd.ir.types import F32, F64, LDS, Type
 from llvm2amd.isa.encoder import encode
 from llvm2amd.isa.fields import waitcnt
 from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.registers import sgpr
 from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.analysis.callgraph import reachable
-from llvm2amd.passes.lower.formats import FLUSHING_MODES
 from llvm2amd.passes.machine.resources import kernel_inputs, stack_use
 from llvm2amd.passes.manager import Context
 from llvm2amd.target import abi
@@ -79,10 +78,9 @@ def _preload_header(spec: KernelSpec, context: Context) -> list[Instruction]:
     ]
 
 
-def _denormal_mode(attribute: str) -> int:
-    results, _, inputs = attribute.partition(",")
-    keeps_inputs = (inputs or results) not in FLUSHING_MODES
-    return KEEP_DENORMAL_INPUTS * keeps_inputs | KEEP_DENORMAL_RESULTS * (results not in FLUSHING_MODES)
+def _denormal_mode(kernel: Function, type: Type) -> int:
+    results, inputs = kernel.denormal_modes(type)
+    return KEEP_DENORMAL_INPUTS * (inputs != "flush") | KEEP_DENORMAL_RESULTS * (results != "flush")
 
 
 def _numbers(text: str) -> list[int]:
@@ -93,7 +91,6 @@ def _kernel_spec(kernel: Function, context: Context) -> KernelSpec:
     attrs, layout, own = kernel.attrs, context.kernel_layouts[kernel.name], context.code[kernel.name]
     codes = [own, *(context.code[callee.name] for callee in reachable(kernel, context.module))]
     scratch_bytes, dynamic_stack = stack_use(kernel, context)
-    denormals = attrs.get("denormal-fp-math", "ieee")
     smallest = _numbers(attrs.get("amdgpu-flat-work-group-size", ""))[:1] or [1]
     language_version = tuple(_numbers(attrs.get("opencl-version", "")))
     return KernelSpec(
@@ -111,8 +108,8 @@ def _kernel_spec(kernel: Function, context: Context) -> KernelSpec:
         min_workgroup_size=min(max(smallest[0], 1), kernel.max_workgroup_size),
         required_workgroup_size=kernel.required_workgroup_size,
         uniform_workgroup_size=attrs.get("uniform-work-group-size") == "true",
-        denorm_mode_32=_denormal_mode(attrs.get("denormal-fp-math-f32", denormals)),
-        denorm_mode_16_64=_denormal_mode(denormals),
+        denorm_mode_32=_denormal_mode(kernel, F32),
+        denorm_mode_16_64=_denormal_mode(kernel, F64),
         ieee=attrs.get("amdgpu-ieee") != "false",
         dx10_clamp=attrs.get("amdgpu-dx10-clamp") != "false",
         preload_dwords=layout.preload_dwords,

@@ -14,12 +14,15 @@ from weakref import WeakValueDictionary
 
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import VOID, Type
+from llvm2amd.ir.types import F32, VOID, Type
 
 # Bits of `Value.flags`. Plain ints, because an enum.Flag test costs a hundred times more.
 NUW, NSW, EXACT, DISJOINT, NNEG, INBOUNDS = (1 << bit for bit in range(6))
 NNAN, NINF, NSZ, ARCP, CONTRACT, AFN, REASSOC = (1 << bit for bit in range(6, 13))
 FAST = NNAN | NINF | NSZ | ARCP | CONTRACT | AFN | REASSOC
+
+# The hardware flushes alike for both of LLVM's flushing modes.
+_DENORMAL_MODES = {"preserve-sign": "flush", "positive-zero": "flush", "dynamic": "dynamic"}
 
 Attributes = Mapping[str, Any]
 NO_ATTRIBUTES: Attributes = {}
@@ -132,13 +135,22 @@ class Function:
     inputs: frozenset[str] = frozenset()  # which of `abi.INPUTS` it or its callees need
     callees: tuple[str, ...] = ()  # every defined function that one of its calls may reach directly
     address_taken: bool = False
-    lds_bytes: int = 0  # of a kernel, its callees' included
+    lds_bytes: int = 0  # of a kernel, its callees' included; at first, only what the IR reserves
+    lds_kernel_id: int | None = None  # a kernel's row in the IR's own tables of LDS addresses
     frame_bytes: int = 0  # the stack objects that `frame` addresses
     frame_align: int = 4
 
     def values(self) -> Iterator[Value]:
         for block in self.blocks:
             yield from block.values()
+
+    def denormal_modes(self, type: Type) -> tuple[str, str]:
+        """What becomes of denormal results and of denormal inputs: ieee, flush or dynamic."""
+        text = self.attrs.get("denormal-fp-math", "ieee")
+        if type is F32:
+            text = self.attrs.get("denormal-fp-math-f32", text)
+        results, _, inputs = text.partition(",")
+        return _DENORMAL_MODES.get(results, "ieee"), _DENORMAL_MODES.get(inputs or results, "ieee")
 
     def substitute(self, replacements: dict[Value, Value]) -> None:
         """Make every use of a key a use of its value, following chains."""
@@ -177,6 +189,7 @@ class Global:
     defined: bool = True
     exported: bool = True  # if it is not defined: may the loader supply it?
     weak: bool = False  # its address is null if nothing defines it
+    address: int | None = None  # in LDS, if the IR has fixed it
 
 
 @dataclass(eq=False)

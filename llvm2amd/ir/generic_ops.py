@@ -7,7 +7,7 @@ LLVM's names and operands. Constant expressions are ordinary instructions. The r
 |---|---|---|
 | const, undef | | `imm` is the bit pattern of a scalar (null is 0); in no block |
 | aggregate | constant elements | a vector, array or struct; no args is all zeros; in no block |
-| global | | `name` of a variable or function; in no block |
+| global | | `name` of a variable or function, and `attrs["address"]` if the IR fixes it; in no block |
 | param | | `imm` is its position, `attrs` its attributes; in `Function.params` |
 | icmp, fcmp | a, b | `name` is the predicate |
 | shufflevector | a, b | `attrs["mask"]`, with -1 for poison |
@@ -15,7 +15,7 @@ LLVM's names and operands. Constant expressions are ordinary instructions. The r
 | insertvalue | aggregate, element | `attrs["path"]` |
 | gep | pointer, indices... | the address is pointer + `imm` + sum of index * `attrs["scales"][i]` |
 | alloca | count | `imm` is the element's size, `attrs["align"]` |
-| load | pointer | `access`; `attrs` may hold range (low, end), noundef, nonnull, align, dereferenceable |
+| load | pointer | `access`; `attrs` may hold range (low, end) and align |
 | store | pointer, value | `access` |
 | atomicrmw | pointer, value | `access`; `name` is the operation |
 | cmpxchg | pointer, expected, new | `access`, with the stronger of the two orderings |
@@ -23,7 +23,7 @@ LLVM's names and operands. Constant expressions are ordinary instructions. The r
 | intrinsic | arguments | `name` without `llvm.` and type suffixes: `fma`, `amdgcn.ds.bpermute` |
 | call | callee, arguments... | `attrs["params"]` holds each argument's attributes |
 | asm | inputs | `name` is the text; `attrs` has constraints and sideeffect |
-| input | | `name` is one of `abi.INPUTS`, or lds_size |
+| input | | `name` is one of `abi.INPUTS`, or preload with `imm` counting the dwords |
 | frame | | the private address `imm` bytes into the function's stack objects |
 | jump, unreachable | | |
 | branch | condition | goes to `succs[0]` if true, else `succs[1]` |
@@ -32,13 +32,13 @@ LLVM's names and operands. Constant expressions are ordinary instructions. The r
 
 `attrs["fpmath"]` is the error allowed to a float operation, in ULPs.
 
-The attributes of a parameter, argument or result are noundef, nonnull, noalias, readonly, readnone,
-writeonly, inreg, signext and zeroext (True), align, dereferenceable, range, and byval and byref (a
-type). A call keeps its result's in `attrs`; a function keeps signext, zeroext and inreg as words
-in `Function.attrs["return"]`. A range may wrap, and on a vector it holds for each element.
+The attributes of a parameter, argument or result are noalias, readonly, readnone, writeonly, inreg,
+signext and zeroext (True), align, range, and byval and byref (a type). A call keeps its result's in
+`attrs`; a function keeps signext or zeroext in `Function.attrs["return"]`. A range may wrap, and on a
+vector it holds for each element.
 
-An intrinsic's `attrs` also has what LLVM declares: memory (the text inside `memory(...)`; absent if
-it may do anything) and convergent. Its metadata arguments are not in `args` but, as strings, in
+An intrinsic's `attrs` also has memory, the text inside the `memory(...)` that LLVM declares; it is
+absent if it may do anything. Its metadata arguments are not in `args` but, as strings, in
 `attrs["metadata"]`. It has `attrs["params"]` only if some argument has attributes.
 
 A gep's `imm` is signed, and its indices are sign-extended or truncated to the pointer's width. If

@@ -112,3 +112,12 @@ F64 = _intern(Type("float", "double", 64, 8))
 def dwords(count: int) -> Type:
     """The type that low IR uses for `count` consecutive registers."""
     return I32 if count == 1 else I64 if count == 2 else vector(I32, count)
+
+
+def abi_dwords(type: Type) -> int:
+    """The registers that pass it to or from a function. Only a vector's 16-bit elements share one."""
+    if type.kind == "struct":
+        return sum(map(abi_dwords, type.fields))
+    if type.fields and (type.kind == "array" or type.element.bits != 16):
+        return abi_dwords(type.element) * type.count
+    return (type.bits + 31) // 32

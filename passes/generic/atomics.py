@@ -13,14 +13,12 @@ from collections.abc import Callable
 from llvm2amd.ir.core import Function, Module, UnsupportedError, Value, const, undef
 from llvm2amd.ir.generic_ops import ACCESSES
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import FLAT, I1, I32, PRIVATE, Type, integer, pointer, struct
+from llvm2amd.ir.types import F32, FLAT, I1, I32, PRIVATE, Type, integer, pointer, struct
 from llvm2amd.passes.generic.attributor import exposes_private_memory
 from llvm2amd.passes.generic.builder import Builder, access_of, access_to, rewrite
 from llvm2amd.passes.generic.hardware_atomics import hardware_atomic
 from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.manager import Context
-
-__all__ = ["hardware_atomic", "run"]
 
 _DWORD = 4
 _SIZES = (1, 2, 4, 8)
@@ -190,8 +188,7 @@ class _Expansion:
 
     def _is_native(self, atomic: Value) -> bool:
         # The one hardware addition that flushes denormals is also right where the function flushes them.
-        attrs = self.function.attrs
-        if attrs.get("denormal-fp-math-f32", attrs.get("denormal-fp-math", "")).startswith("preserve-sign"):
+        if self.function.denormal_modes(F32) == ("flush", "flush"):
             atomic.attrs = {**atomic.attrs, "amdgpu.ignore.denormal.mode": True}
         return hardware_atomic(atomic, self.context) is not None
 

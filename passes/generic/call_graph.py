@@ -3,12 +3,13 @@
 Needs a module fresh from the reader. Leaves only definitions, with `callees` and `address_taken`
 filled in. A call through a pointer may reach every function whose address is taken. A callee is
 given the workgroup size of its callers: one called only by a kernel of 64 work-items has 64 too.
+A direct call is given the `inreg` and `byval` of its callee's parameters, which front ends often leave out.
 """
 
 from __future__ import annotations
 
 from llvm2amd.errors import CompileError
-from llvm2amd.ir.core import Function, Global, Module, UnsupportedError
+from llvm2amd.ir.core import NO_ATTRIBUTES, Function, Global, Module, UnsupportedError, Value
 from llvm2amd.ir.locations import describe
 from llvm2amd.ir.types import CONSTANT32, LDS
 from llvm2amd.passes.analysis.callgraph import components, direct_callee, reachable
@@ -16,13 +17,18 @@ from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.manager import Context
 
 _UNIFORM = "uniform-work-group-size"  # no workgroup at the edge of the grid is partial
+_PASSING = ("inreg", "byval")
 
 
 def run(module: Module, context: Context) -> None:
     _keep_reachable(module)
     targets = [each.name for each in module.functions.values() if each.address_taken and not each.kernel]
     for function in module.functions.values():
-        callees = [direct_callee(call, module) for call in find(function, context, "call")]
+        calls = find(function, context, "call")
+        callees = [direct_callee(call, module) for call in calls]
+        for call, callee in zip(calls, callees, strict=True):
+            if callee:
+                _pass_as_declared(call, callee)
         names = [callee.name for callee in callees if callee]
         if None in callees:
             names += targets
@@ -33,6 +39,14 @@ def run(module: Module, context: Context) -> None:
             for function in component:
                 function.attrs["dynamic-stack"] = ""
     _share_workgroup_sizes(module)
+
+
+def _pass_as_declared(call: Value, callee: Function) -> None:
+    params = list(call.attrs.get("params", [NO_ATTRIBUTES] * (len(call.args) - 1)))
+    for position, (arg, param) in enumerate(zip(call.args[1:], callee.params, strict=False)):
+        if arg.type is param.type and not param.attrs.keys().isdisjoint(_PASSING):
+            params[position] = {**param.attrs, **params[position]}
+            call.attrs = {**call.attrs, "params": tuple(params)}
 
 
 def _keep_reachable(module: Module) -> None:
@@ -82,8 +96,9 @@ def _problem(name: str, symbol: Function | Global | None, called: bool) -> str:
         use = "call to" if called else "use of"
         kind = "function" if isinstance(symbol, Function) else "variable"
         return f"{use} the undefined {kind} @{name}; define it, or link a module that does"
-    if called and isinstance(symbol, Function) and symbol.kernel:
-        return f"@{name} is a kernel, and a kernel cannot be called"
+    if called and (isinstance(symbol, Global) or symbol.kernel):
+        kind = "variable" if isinstance(symbol, Global) else "kernel"
+        return f"@{name} is a {kind}, and a {kind} cannot be called"
     return ""
 
 

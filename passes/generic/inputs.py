@@ -23,6 +23,7 @@ _INPUTS = {
     "amdgcn.queue.ptr": "queue_ptr",
     "amdgcn.kernarg.segment.ptr": "kernarg_ptr",
     "amdgcn.implicitarg.ptr": "implicitarg_ptr",
+    "amdgcn.lds.kernel.id": "lds_kernel_id",
 }
 _WAVE_SIZE = "amdgcn.wavefrontsize"
 _NAMES = frozenset({*_INPUTS, _WAVE_SIZE})

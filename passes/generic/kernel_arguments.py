@@ -17,7 +17,7 @@ from llvm2amd.passes.generic.inputs import POINTER_ALIGNMENTS, constant_offset
 from llvm2amd.passes.generic.kernel_layout import lay_out
 from llvm2amd.passes.manager import Context
 
-_CARRIED = ("noundef", "range", "nonnull", "align", "dereferenceable", "noalias", "readonly")
+_CARRIED = ("range", "align")
 _WITHIN_SEGMENT = INBOUNDS | NSW | NUW
 _DWORD = 4
 

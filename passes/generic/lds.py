@@ -4,6 +4,7 @@ Needs the call graph. Leaves constants in place of the variables. One that a cal
 address in all the kernels that reach it, so no table is needed; a kernel's own fill the gaps.
 Dynamic LDS starts where the kernel's static LDS ends. If that differs between the kernels that reach a
 function, it reads the address from the input lds_kernel_id, which a kernel sets to its `lds_bytes`.
+IR that LLVM has laid out keeps its addresses, and any other variable goes above what it reserves.
 
 With `@a = [3 x i8]`, `@b = [8 x float]` and `@rest = external [0 x double]`, b is at 0, a at 32, rest at 40.
 """
@@ -23,6 +24,7 @@ Addresses = dict[Global, int]
 
 _STATIC_SIZE = ("amdgcn.groupstaticsize",)
 _WIDEST_ACCESS = 16
+_PARTLY_LAID_OUT = "it needs the size of its kernel's LDS, which !llvm.amdgcn.lds.kernel.id does not tell"
 
 
 def run(module: Module, context: Context) -> bool:
@@ -31,7 +33,7 @@ def run(module: Module, context: Context) -> bool:
     for function in functions:
         if function.kernel and any(param.type.space == LDS for param in function.params):
             function.inputs |= {"dynamic_lds"}
-    if not variables and not any(find_intrinsics(each, context, _STATIC_SIZE) for each in functions):
+    if not variables and not any(f.lds_bytes or find_intrinsics(f, context, _STATIC_SIZE) for f in functions):
         return False
     uses = {each: {s: variables[s.name] for s in symbols(each) if s.name in variables} for each in functions}
     reached = {each: reachable(each, module) for each in functions if each.kernel}
@@ -39,8 +41,16 @@ def run(module: Module, context: Context) -> bool:
         kernel: list(dict.fromkeys(variable for each in callees for variable in uses[each].values()))
         for kernel, callees in reached.items()
     }
+    fixed = {each: each.address for each in variables.values() if each.address is not None}
+    if any(map(is_dynamic, fixed)) and (loose := _packing_order(list(variables.values()))):
+        raise CompileError(f"the IR fixes where dynamic LDS starts, so @{loose[0].name} needs an address too")
+    for kernel, needed in needs.items():
+        kernel.lds_bytes = max(
+            kernel.lds_bytes, _end({each: fixed[each] for each in needed if each in fixed})
+        )
     in_callees = [variable for each in functions if not each.kernel for variable in uses[each].values()]
-    shared = _place_shared(list(dict.fromkeys(in_callees)), list(needs.values()))
+    reserved = max((kernel.lds_bytes for kernel in needs), default=0)
+    shared = fixed | _place_shared(list(dict.fromkeys(in_callees)), list(needs.values()), reserved)
     layouts = {kernel: _place_own(kernel, needed, shared, context) for kernel, needed in needs.items()}
     for function in functions:
         sizes = {kernel.lds_bytes for kernel, callees in reached.items() if function in callees}
@@ -60,12 +70,16 @@ def _alignment(variable: Global) -> int:
 
 def _packing_order(variables: list[Global]) -> list[Global]:
     """Those that would leave padding go last among equals."""
-    static = (each for each in variables if not is_dynamic(each))
+    static = (each for each in variables if not is_dynamic(each) and each.address is None)
     return sorted(static, key=lambda each: (-_alignment(each), -each.size % _alignment(each)))
 
 
-def _first_fit(variable: Global, placed: Addresses) -> int:
-    address = 0
+def _end(placed: Addresses) -> int:
+    return max((start + each.size for each, start in placed.items()), default=0)
+
+
+def _first_fit(variable: Global, placed: Addresses, reserved: int) -> int:
+    address = align_up(reserved, _alignment(variable))
     for start, end in sorted((start, start + other.size) for other, start in placed.items()):
         if address + variable.size <= start:
             break
@@ -73,21 +87,21 @@ def _first_fit(variable: Global, placed: Addresses) -> int:
     return address
 
 
-def _place_shared(variables: list[Global], needs: list[list[Global]]) -> Addresses:
+def _place_shared(variables: list[Global], needs: list[list[Global]], reserved: int) -> Addresses:
     """Two variables may overlap if no kernel needs both. Those that most kernels need go lowest."""
     users = {each: [needed for needed in needs if each in needed] or [variables] for each in variables}
     placed: Addresses = {}
     for variable in sorted(_packing_order(variables), key=lambda each: -len(users[each])):
         rivals = {other: placed[other] for needed in users[variable] for other in needed if other in placed}
-        placed[variable] = _first_fit(variable, rivals)
+        placed[variable] = _first_fit(variable, rivals, reserved)
     return placed
 
 
 def _place_own(kernel: Function, needed: list[Global], shared: Addresses, context: Context) -> Addresses:
     placed = {each: shared[each] for each in needed if each in shared}
     for variable in _packing_order([each for each in needed if each not in shared]):
-        placed[variable] = _first_fit(variable, placed)
-    kernel.lds_bytes = max((start + each.size for each, start in placed.items()), default=0)
+        placed[variable] = _first_fit(variable, placed, kernel.lds_bytes)
+    kernel.lds_bytes = max(kernel.lds_bytes, _end(placed))
     if dynamic := [each.align for each in needed if is_dynamic(each)]:
         kernel.lds_bytes = align_up(kernel.lds_bytes, max(dynamic))
         kernel.inputs |= {"dynamic_lds"}
@@ -109,6 +123,8 @@ def _substitute(
     def static_size(type: Type) -> Value:
         if len(sizes) <= 1:
             return const(type, max(sizes, default=0))
+        if any(each.lds_kernel_id is not None for each in context.module.functions.values()):
+            raise CompileError(f"in function @{function.name}: {_PARTLY_LAID_OUT}")
         prologue.append(Value("input", I32, [], name="lds_kernel_id"))
         if type is not I32:
             prologue.append(Value("inttoptr", type, [prologue[-1]]))
@@ -120,9 +136,9 @@ def _substitute(
     rewrite(function, find_intrinsics(function, context, _STATIC_SIZE), answer)
     function.substitute(
         {
-            symbol: static_size(symbol.type)
-            if is_dynamic(variable)
-            else const(symbol.type, addresses[variable])
+            symbol: const(symbol.type, addresses[variable])
+            if variable in addresses
+            else static_size(symbol.type)
             for symbol, variable in uses.items()
         }
     )

@@ -80,6 +80,8 @@ class _Roots:
         if value.op == "alloca":
             return self._number(value, False)
         if value.op == "global" and (variable := self.variables.get(value.name)):
+            if variable.address is not None:  # another may have been given the same
+                return _UNKNOWN
             if variable.space == LDS and is_dynamic(variable):
                 return _DYNAMIC_LDS
             return (

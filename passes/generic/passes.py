@@ -15,6 +15,7 @@ from llvm2amd.passes.generic import (
     imports,
     inputs,
     kernel_arguments,
+    large_results,
     lds,
     masked_memory,
     memory_facts,
@@ -28,7 +29,18 @@ from llvm2amd.passes.manager import Pass
 PASSES = (
     Pass("call-graph", call_graph.run, "module", preserves=(operations,)),
     Pass("imports", imports.run, "module", after={"call-graph": "an unused declaration needs no address"}),
-    Pass("byval", each_function(byval.run), "module"),
+    Pass(
+        "byval",
+        each_function(byval.run),
+        "module",
+        after={"call-graph": "a call takes byval from its callee's parameters"},
+    ),
+    Pass(
+        "large-results",
+        each_function(large_results.run),
+        "module",
+        after={"call-graph": "it matches arguments with parameters by position"},
+    ),
     Pass(
         "memory-intrinsics",
         each_function(memory_intrinsics.run),

@@ -9,7 +9,7 @@ from itertools import islice
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Value
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.types import I1, I32, VOID, Type, dwords
+from llvm2amd.ir.types import I1, I32, VOID, Type, abi_dwords, dwords
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import ZERO, Builder, container, word_count
 from llvm2amd.passes.lower.memory import VOLATILE_BIT, known_facts
@@ -33,17 +33,6 @@ _TRANSPOSING_LOADS = ("amdgcn.ds.read.tr", "amdgcn.ds.load.tr", "amdgcn.global.l
 _BUFFER_LOAD = re.compile(r"amdgcn\.(raw|struct)(\.ptr)?\.t?buffer\.load(\.format)?")
 
 
-def _abi_size(member: Type) -> int:
-    """Elements of 16 bits go in pairs. Any other starts a dword of its own."""
-    if member.element.bits == 16:
-        return word_count(member.bits)
-    return word_count(member.element.bits) * (member.count or 1)
-
-
-def _abi_dwords(type: Type) -> int:
-    return sum(_abi_size(member) for member, _ in packing.members(type))
-
-
 def _to_abi(b: Builder, value: Value, attrs: Container[str]) -> list[Value]:
     pieces: list[Value] = []
     extended = "signext" in attrs or "zeroext" in attrs
@@ -64,7 +53,7 @@ def _from_abi(b: Builder, pieces: Iterator[Value], type: Type) -> list[Value]:
     for member, _ in packing.members(type):
         bits, count = member.element.bits, member.count or 1
         if bits == 16:
-            leaves += packing.unpack(b, list(islice(pieces, _abi_size(member))), bits, count)
+            leaves += packing.unpack(b, list(islice(pieces, abi_dwords(member))), bits, count)
         else:
             leaves += [
                 words.truncate(b, b.collect(list(islice(pieces, word_count(bits)))), bits)
@@ -84,11 +73,11 @@ def lower_signature(b: Builder) -> None:
     for param in function.params:
         attrs = {"inreg": True} if "inreg" in param.attrs else NO_ATTRIBUTES
         made = [
-            Value("param", I32, [], len(params) + at, attrs=attrs) for at in range(_abi_dwords(param.type))
+            Value("param", I32, [], len(params) + at, attrs=attrs) for at in range(abi_dwords(param.type))
         ]
         b.leaves[param] = _from_abi(b, iter(made), param.type)
         params += made
-    function.params, function.result = params, _tuple_type(_abi_dwords(function.result))
+    function.params, function.result = params, _tuple_type(abi_dwords(function.result))
 
 
 def returned_dwords(b: Builder, value: Value) -> list[Value]:
@@ -107,7 +96,7 @@ def _call(b: Builder, inst: Value) -> list[Value]:
             inreg += range(start, len(pieces))
     direct = callee.op == "global"
     call = b.emit(
-        "call", _tuple_type(_abi_dwords(inst.type)), pieces if direct else [b.scalar(callee), *pieces]
+        "call", _tuple_type(abi_dwords(inst.type)), pieces if direct else [b.scalar(callee), *pieces]
     )
     call.name, call.attrs = callee.name if direct else "", {"inreg": tuple(inreg)}
     return _from_abi(b, iter(b.split(call)), inst.type)

@@ -90,7 +90,7 @@ def _log(f: Floats, inst: Value, x: Value) -> Value:
 
 @float_rule("llvm.sin llvm.cos")
 def _sine(f: Floats, inst: Value, x: Value) -> Value:
-    """The hardware counts in turns. Accurate sines have gone to the device libraries by now."""
+    """The hardware counts in turns. `devlibs` has replaced the calls that need an accurate sine."""
     f = _without_flags(f, inst)
     return f.valu(inst.name, f.mul(x, 1 / math.tau))
 

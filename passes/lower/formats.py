@@ -13,7 +13,6 @@ from llvm2amd.passes.lower.builder import UNDEF, Builder, Operand
 from llvm2amd.passes.lower.rules import ElementRule, element_rule
 
 Number = Value | float
-FLUSHING_MODES = ("preserve-sign", "positive-zero")  # the hardware flushes alike for both
 _QUIET_NAN_F32 = 0x7FC00000
 
 
@@ -51,12 +50,8 @@ class Floats:
     @property
     def denormal_mode(self) -> str:
         """One of ieee, flush and dynamic."""
-        attrs = self.b.function.attrs
-        mode = attrs.get("denormal-fp-math", "ieee")
-        if self.type is F32:
-            mode = attrs.get("denormal-fp-math-f32", mode)
-        kinds = {"flush" if kind in FLUSHING_MODES else kind for kind in mode.split(",")}
-        return kinds.pop() if len(kinds) == 1 else "dynamic"
+        results, inputs = self.b.function.denormal_modes(self.type)
+        return results if results == inputs else "dynamic"
 
     def value(self, number: Number) -> Value:
         if isinstance(number, Value):

@@ -24,6 +24,7 @@ from llvm2amd.ir.types import (
     pointer,
     vector,
 )
+from llvm2amd.passes.generic.builder import alignment_at
 from llvm2amd.passes.generic.hardware_atomics import hardware_atomic
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import ZERO, Builder, container, word, word_count
@@ -34,19 +35,12 @@ _SPACES = frozenset({FLAT, GLOBAL, LDS, CONSTANT, PRIVATE})
 VOLATILE_BIT = 1 << 31  # of a buffer intrinsic's last argument
 # Each size of access, with the alignment that it needs in LDS. Elsewhere any will do.
 _LDS_ALIGNMENT = {16: 8, 12: 16, 8: 4, 4: 1, 2: 1, 1: 1}
-_ATOMIC_SIZES = (1, 2, 4, 8)
 
 
 def _address(b: Builder, inst: Value) -> tuple[Value, Access]:
     address, access = inst.args[0], inst.access
     assert access is not None
-    if access.ordering and (access.size not in _ATOMIC_SIZES or access.align < access.size):
-        raise b.unsupported(
-            f"an atomic access of {access.size} bytes aligned to {access.align} is not supported"
-        )
-    if access.space in _SPACES:
-        return b.scalar(address), access
-    if access.space == FAT_BUFFER and not access.ordering:
+    if access.space in _SPACES or (access.space == FAT_BUFFER and not access.ordering):
         return b.scalar(address), access
     if access.space == CONSTANT32:
         return widen_constant_pointer(b, b.scalar(address)), access._replace(space=CONSTANT)
@@ -60,7 +54,7 @@ def _chunks(access: Access, total: int, start: int) -> Sequence[tuple[int, Acces
     chunks = []
     offset, end = start, start + total
     while offset < end:
-        align = min(access.align, offset & -offset) if offset else access.align
+        align = alignment_at(access.align, offset)
         size = next(
             size
             for size, needed in _LDS_ALIGNMENT.items()

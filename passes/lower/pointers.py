@@ -6,16 +6,16 @@ from collections.abc import Sequence
 
 from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Value, const, undef
 from llvm2amd.ir.types import (
-    CONSTANT,
     CONSTANT32,
     FAT_BUFFER,
     FLAT,
-    GLOBAL,
     I32,
     I64,
     LDS,
     PRIVATE,
+    REGION,
     RESOURCE,
+    STRIDED_BUFFER,
     Type,
 )
 from llvm2amd.passes.lower import packing, words
@@ -23,7 +23,8 @@ from llvm2amd.passes.lower.builder import ONES, ZERO, Builder, container
 from llvm2amd.passes.lower.rules import element_rule, whole_rule
 
 _APERTURES = {LDS: "shared_base", PRIVATE: "private_base"}
-_SEGMENTS = frozenset({FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS, PRIVATE})
+_BEYOND_FLAT = frozenset({REGION, FAT_BUFFER, RESOURCE, STRIDED_BUFFER})  # no flat pointer reaches these
+_HIGH_BITS = "amdgpu-32bit-address-high-bits"
 # Where scratch is part of global memory, a flat address has the lane's number at this bit.
 _LANE_SHIFT = 52
 _SCRATCH_APERTURE_BITS = 58
@@ -65,10 +66,8 @@ def _add_indices(b: Builder, inst: Value, address: Value, indices: Sequence[Valu
     for index, generic, scale in zip(indices, inst.args[1:], inst.attrs.get("scales", ()), strict=True):
         if generic.type is not address.type:
             index = words.resize(b, index, generic.type.element.bits, address.type.bits, True)
-        if index.op == "const":
-            offset += index.imm * scale
-        else:
-            address = words.arithmetic(b, "add", address, _scale(b, index, scale, scale_flags), flags)
+        step = index.imm * scale if index.op == "const" else _scale(b, index, scale, scale_flags)
+        address = words.arithmetic(b, "add", address, step, flags)
     return words.arithmetic(b, "add", address, offset, flags) if offset else address
 
 
@@ -79,8 +78,11 @@ def _mask_pointer(b: Builder, inst: Value, address: Value, mask: Value) -> Value
 
 
 def widen_constant_pointer(b: Builder, address: Value) -> Value:
-    high = int(b.function.attrs.get("amdgpu-32bit-address-high-bits", "0"), 0)
-    return b.collect([address, const(I32, high)])
+    text = b.function.attrs.get(_HIGH_BITS, "0")
+    try:
+        return b.collect([address, const(I32, int(text, 0))])
+    except ValueError:
+        raise b.unsupported(f'"{_HIGH_BITS}" must be a number, not {text!r}') from None
 
 
 def _in_global_scratch(b: Builder, space: int) -> bool:
@@ -129,8 +131,8 @@ def _cast(b: Builder, inst: Value, address: Value) -> Value:
         return b.extract(address, 0)
     if source.space == RESOURCE and result.space == FAT_BUFFER:
         return _join_fat_pointer(b, address, ZERO)
-    if {source.space, result.space} <= _SEGMENTS:  # two casts through flat, merged in code that never runs
-        return undef(container(result))
+    if _BEYOND_FLAT.isdisjoint((source.space, result.space)):
+        return undef(container(result))  # LLVM merges two casts through flat, in code that never runs
     raise b.unsupported(f"there is no cast from {source} to {result}")
 
 
@@ -174,4 +176,4 @@ def _allocate(b: Builder, inst: Value) -> list[Value]:
     count = words.resize(b, b.scalar(inst.args[0]), inst.args[0].type.bits, 32, False)
     address = b.emit("stack_alloc", I32, [_scale(b, count, inst.imm, 0)])
     address.imm = inst.attrs["align"]
-    return [address if inst.type.space == PRIVATE else _to_flat(b, address, PRIVATE)]
+    return [address]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from llvm2amd.ir.core import UnsupportedError, Value, const, undef
+from llvm2amd.ir.core import Value, const, undef
 from llvm2amd.ir.types import I1, I32, I64, Type
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import FALSE, TRUE, Builder, container, leaf_types
@@ -207,7 +207,7 @@ def _first_set_element(b: Builder, inst: Value) -> list[Value]:
     """LLVM's vectoriser makes it, of a vector of i1, for a loop that may end early."""
     flags = b.leaves[inst.args[0]]
     if flags[0].type is not I1:
-        raise UnsupportedError(f"llvm.{inst.name} is supported only on a vector of i1", inst.origin)
+        raise b.unsupported(f"llvm.{inst.name} is supported only on a vector of i1")
     position = const(I32, len(flags))
     for index, flag in reversed(list(enumerate(flags))):
         position = b.select(flag, const(I32, index), position)

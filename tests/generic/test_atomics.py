@@ -5,7 +5,7 @@ import pytest
 
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.types import PRIVATE
-from llvm2amd.passes.generic.atomics import hardware_atomic
+from llvm2amd.passes.generic.hardware_atomics import hardware_atomic
 from tests.generic.interpreter import WINDOWS, Machine, same_behaviour
 from tests.generic.support import after, read, run_passes, values
 from tests.support.tools import run

@@ -73,6 +73,12 @@ def test_a_callee_takes_the_largest_workgroup_of_its_callers(module):
             "define amdgpu_kernel void @k() { ret void } define void @f() { call void @k() ret void }",
             "@k is a kernel",
         ),
+        ("@v = global i8 0 define void @f() { call void @v() ret void }", "@v is a variable"),
+        (
+            "@v = external hidden global i8 @llvm.used = appending global [1 x ptr] [ptr @v]"
+            " define ptr @f() { ret ptr @v }",
+            "use of the undefined variable @v",
+        ),
     ],
 )
 def test_bad_references_are_named(text, message):

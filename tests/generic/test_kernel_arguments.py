@@ -55,10 +55,7 @@ def test_loads_carry_the_attributes():
       store i32 %n, ptr addrspace(1) %p
       ret void
     }}"""
-    assert [dict(load.attrs) for load in values(after(text), "load")] == [
-        {"noalias": True, "readonly": True, "nonnull": True, "align": 64, "dereferenceable": 8},
-        {"noundef": True, "range": (2, 99)},
-    ]
+    assert [dict(load.attrs) for load in values(after(text), "load")] == [{"align": 64}, {"range": (2, 99)}]
 
 
 def test_byref_and_hidden_arguments_are_addresses_in_the_segment():

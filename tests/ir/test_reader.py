@@ -76,13 +76,16 @@ def test_a_gep_is_an_offset_and_scales():
         """%"my, pair" = type { i8, [3 x i64] }
         define void @f(ptr %p, i32 %i, <2 x i32> %v) {
           %a = getelementptr inbounds %"my, pair", ptr %p, i64 -1, i32 1, i32 %i
-          %b = getelementptr i16, ptr %p, <2 x i32> %v
+          %b = getelementptr inbounds i16, ptr %p, <2 x i32> %v
+          %c = getelementptr inbounds i16, <2 x ptr> <ptr null, ptr @f>
           ret void
         }"""
     )
-    first, second = module.functions["f"].blocks[0].insts
-    assert (first.imm, first.attrs["scales"], first.flags & core.INBOUNDS) == (-24, (8,), core.INBOUNDS)
+    first, second, *_, third = module.functions["f"].blocks[0].insts
+    assert (first.imm, first.attrs["scales"]) == (-24, (8,))
     assert (str(second.type), second.attrs["scales"]) == ("<2 x ptr>", (2,))
+    assert second.flags & core.INBOUNDS and not first.flags & core.INBOUNDS  # %p + 8 * %i may be outside
+    assert (str(third.type), third.attrs["scales"]) == ("<2 x ptr>", ())
 
 
 def test_constant_expressions_become_instructions():
@@ -109,7 +112,7 @@ def test_accesses():
         "!0 = !{i8 -5, i8 -2, i8 3, i8 9} !1 = !{} !2 = !{i32 1}",
     )
     assert load.access == Access(GLOBAL, 1, 2, nontemporal=True, invariant=True)
-    assert load.attrs == {"noundef": True, "range": (251, 9)}
+    assert load.attrs == {"range": (251, 9)}
     assert store.access == Access(GLOBAL, 4, 4, "release", "agent-one-as", volatile=True)
     assert store.args[0].type.space == GLOBAL
     assert (atomic.name, atomic.attrs) == ("fadd", {"amdgpu.no.remote.memory": True})

@@ -12,17 +12,17 @@ from llvm2amd.ir.reader.syntax import TypeTable, group_end, mask, split_list, un
 _FUNCTION_ATTRIBUTE = re.compile(r'("\w*")(?:=("\w*"))?|(\w+)(?:\(([^)]*)\)|=(\d+))?')
 _WORD = re.compile(r'[a-z_0-9]+|"\w*"(?:="\w*")?')
 
-_KEPT_FLAGS = frozenset({"noundef", "nonnull", "noalias", "readonly", "readnone", "writeonly", "inreg"})
-_KEPT_FLAGS |= {"signext", "zeroext"}
+_KEPT_FLAGS = frozenset({"noalias", "readonly", "readnone", "writeonly", "inreg", "signext", "zeroext"})
 _IGNORED = frozenset(
     {
         *("captures", "nofree", "returned", "immarg", "nofpclass", "initializes", "writable", "nest"),
         *("dead_on_unwind", "dead_on_return", "dereferenceable_or_null", "allocalign", "allocptr"),
         *("elementtype", "sret", "noext", "alignstack", "swiftself", "swiftasync"),
+        *("noundef", "nonnull", "dereferenceable"),
     }
 )
 _REFUSED = frozenset({"inalloca", "preallocated", "swifterror"})
-_KNOWN = _KEPT_FLAGS | _IGNORED | _REFUSED | {"align", "dereferenceable", "range", "byval", "byref"}
+_KNOWN = _KEPT_FLAGS | _IGNORED | _REFUSED | {"align", "range", "byval", "byref"}
 
 
 @lru_cache(maxsize=256)
@@ -50,8 +50,6 @@ def value_attributes(text: str, types: TypeTable) -> tuple[Attributes, str]:
             raise UnsupportedError(f"the {name} attribute is not supported")
         if name in _KEPT_FLAGS:
             found[name] = True
-        elif name == "dereferenceable":
-            found[name] = int(inside)
         elif name in ("byval", "byref"):
             found[name] = types[inside]
         elif name == "range":

@@ -22,7 +22,6 @@ _NAMED_CALLEE = re.compile(r"[^@]*+@[^ (),]++\(")
 _ARGUMENTS = re.compile(r'(?:[@%][^ (]+|"\w*"|\b(?:null|undef|poison)|\))\(')
 _ASSEMBLY = re.compile(r'asm ((?:\w+ )*)("\w*"), ("\w*")')
 _RANGE = re.compile(r"range (!\d+)")
-_EFFECTS = ("memory", "convergent")
 _METADATA = "metadata "
 
 
@@ -41,7 +40,7 @@ def _declared(outer: ModuleScope, symbol: str) -> Attributes:
     """What LLVM itself says of an intrinsic's result and effects."""
     before, _, after = outer.intrinsics[symbol].removeprefix("declare ").partition(f" {symbol}(")
     group = outer.groups.get(after.rpartition(" ")[2], {})
-    effects = {name: group[name] for name in _EFFECTS if name in group}
+    effects = {"memory": group["memory"]} if "memory" in group else {}
     return {**value_attributes(before, outer.types)[0], **effects}
 
 

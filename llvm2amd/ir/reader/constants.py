@@ -55,6 +55,8 @@ def make_gep(source: Type, base: Value, indices: list[Value], flags: int) -> Val
         elif current.size:
             args.append(index)
             scales.append(current.size)
+            if offset and not flags & NUW:  # the index is added first, and may be negative
+                flags &= ~INBOUNDS
     if not 0 <= offset < 1 << 31:
         width = min(base.type.element.bits, 64)
         offset = signed(offset % (1 << width), width)
@@ -156,6 +158,8 @@ def _evaluate(value: Value) -> tuple[str, int]:
     if op in ("const", "undef"):
         return "", value.imm
     if op == "global":
+        if "address" in value.attrs:
+            return "", value.attrs["address"]
         if type.space not in _WIDE_SPACES:
             raise UnsupportedError(f"an initialiser cannot hold the address of @{value.name}, a {type}")
         return value.name, 0

@@ -7,14 +7,14 @@ import re
 from llvm2amd.ir.cfg import sort_blocks
 from llvm2amd.ir.core import Function, UnsupportedError, Value
 from llvm2amd.ir.reader import calls, instructions, memory
-from llvm2amd.ir.reader.attributes import node_integers, node_items, node_strings, value_attributes
+from llvm2amd.ir.reader.attributes import node_integers, node_strings, value_attributes
 from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope, check_value_size
 from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
 
 _READERS = {**instructions.READERS, **memory.READERS, **calls.READERS}
 
 _HEADER = re.compile(
-    r"de\w+ (?:!\w+ !\d+ )*((?:(?:private|internal|available_externally|linkonce\w*|weak\w*|extern\w*"
+    r"define ((?:(?:private|internal|available_externally|linkonce\w*|weak\w*"
     r"|dso_\w+|hidden|protected|dll\w+) )*)(.*?) (@[^(]+)\("
 )
 _DISCARDABLE = ("private", "internal", "available_externally", "linkonce")
@@ -29,7 +29,7 @@ _ARGUMENT_METADATA = {
 
 
 def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
-    """The function that a masked `define` or `declare` line introduces, and its parameters' names."""
+    """The function that a masked `define` line introduces, and its parameters' names."""
     match = _HEADER.match(line)
     assert match
     linkage, result, symbol = match.groups()
@@ -52,10 +52,12 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
         names.append(name)
     if group := re.search(r"#\d+", line[end:]):
         function.attrs = dict(outer.groups[group[0]])
-    if extension := " ".join(name for name in ("signext", "zeroext", "inreg") if name in result_attrs):
+    if extension := " ".join(name for name in ("signext", "zeroext") if name in result_attrs):
         function.attrs["return"] = extension
     _attach(outer, function, dict(_ATTACHMENT.findall(line[end:])))
     _size_workgroup(function)
+    if function.kernel:
+        _reserve_lds(function)
     return function, names
 
 
@@ -70,11 +72,16 @@ def _attach(outer: ModuleScope, function: Function, attached: dict[str, str]) ->
             if len(sizes) != 3 or min(sizes) < 1:
                 raise UnsupportedError("reqd_work_group_size needs three positive sizes")
             function.required_workgroup_size = sizes[0], sizes[1], sizes[2]
-        elif kind == "work_group_size_hint":
-            function.attrs[kind] = ",".join(map(str, node_integers(metadata, reference)))
-        elif kind == "vec_type_hint":
-            example, is_signed = node_items(metadata, reference)
-            function.attrs[kind] = f"{outer.types.split(example)[0]},{is_signed.rpartition(' ')[2]}"
+        elif kind == "llvm.amdgcn.lds.kernel.id":
+            function.lds_kernel_id = next(iter(node_integers(metadata, reference)), None)
+
+
+def _reserve_lds(function: Function) -> None:
+    text = function.attrs.get("amdgpu-lds-size", "0")
+    least = text.partition(",")[0].strip()
+    if not least.isdecimal():
+        raise UnsupportedError(f'"amdgpu-lds-size" must be "MIN" or "MIN,MAX", not {text!r}')
+    function.lds_bytes = int(least)
 
 
 def _size_workgroup(function: Function) -> None:

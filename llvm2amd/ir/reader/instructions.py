@@ -119,7 +119,7 @@ def _member(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
 def _gep(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
     head, *operands = text.rsplit(", ", 2)
     known = scope.outer.strides.get(head)
-    if known is None:  # it is new, or there are more commas than those before a pointer and one index
+    if known is None or text[-1] in ">)":  # the last two commas may not be before a pointer and an index
         head, *operands = split_list(text)
         known = scope.outer.strides[head] = _gep_head(scope, head)
     flags, element = known

@@ -18,7 +18,7 @@ _VENDORS = "aarch64|arm|bpf|dx|hexagon|loongarch|mips|nvvm|ppc|r600|riscv|s390|s
 _REFUSED = {
     rf"(?:{_VENDORS})\.": "belongs to another target",
     r"amdgcn\.image\.": "is an image intrinsic, and those are not supported",
-    r"amdgcn\.(?:interp\.|exp$|exp\.(?:compr|row)|kill|ps\.live|live\.mask|lds\.(?:param|direct)|init\.exec"
+    r"amdgcn\.(?:interp|exp$|exp\.(?:compr|row)|kill|ps\.live|live\.mask|lds\.(?:param|direct)|init\.exec"
     r"|cs\.chain|(?:soft|strict\.)?wqm(?:$|\.demote))": "is for graphics shaders, which are not supported",
     r"amdgcn\.(?:set\.inactive|(?:strict\.)?wwm|(?:call|init)\.whole\.wave)": (
         "needs whole-wave mode, which is not supported"
@@ -29,6 +29,7 @@ _REFUSED = {
     r"va_(?:start|end|copy)": "needs variadic functions, which are not supported",
     r"(?:eh|coro|gc|experimental\.gc)\.": "is not supported on a GPU",
 }
+_REFUSED_NAME = re.compile("|".join(f"({pattern})" for pattern in _REFUSED))
 
 # Calls that say something to an optimiser or debugger and do nothing.
 DROPPED = re.compile(
@@ -54,6 +55,3 @@ def intrinsic_name(symbol: str) -> str:
         assert match.lastindex
         raise UnsupportedError(f"{symbol} {list(_REFUSED.values())[match.lastindex - 1]}")
     return name
-
-
-_REFUSED_NAME = re.compile("|".join(f"({pattern})" for pattern in _REFUSED))

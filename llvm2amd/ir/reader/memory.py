@@ -18,9 +18,8 @@ _ORDERINGS = "unordered|monotonic|acquire|release|acq_rel|seq_cst"
 _ATOMIC = re.compile(rf'(?:^| )(?:syncscope\(("\w*")\) )?({_ORDERINGS})(?: ({_ORDERINGS}))?$')
 _PREFIX = re.compile(r"(?:atomic |weak |volatile )*")
 _ATTACHMENT = re.compile(r"([\w.]+) (!\d+)")
-_PLAIN_FACTS = ("noundef", "nonnull")
 _ATOMIC_FACTS = ("amdgpu.no.fine.grained.memory", "amdgpu.no.remote.memory", "amdgpu.ignore.denormal.mode")
-_INTERESTING = re.compile(r"range|no[nu]|align|deref|invariant\.l|amdgpu\.|addrspace")
+_INTERESTING = re.compile(r"range|nontemporal|align|invariant\.l|amdgpu\.|addrspace")
 
 
 def _ordering(text: str) -> tuple[str, str, str]:
@@ -37,10 +36,9 @@ def _ordering(text: str) -> tuple[str, str, str]:
 
 def _facts(scope: FunctionScope, attached: dict[str, str], type: Type) -> Attributes:
     metadata = scope.outer.metadata
-    facts: dict[str, object] = {name: True for name in (*_PLAIN_FACTS, *_ATOMIC_FACTS) if name in attached}
-    for name in ("align", "dereferenceable"):
-        if name in attached:
-            facts[name] = node_integers(metadata, attached[name])[0]
+    facts: dict[str, object] = {name: True for name in _ATOMIC_FACTS if name in attached}
+    if "align" in attached:
+        facts["align"] = node_integers(metadata, attached["align"])[0]
     if "range" in attached:
         facts |= range_of(scope, attached["range"], type)
     if "noalias.addrspace" in attached:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from llvm2amd.errors import CompileError
-from llvm2amd.ir.core import Function, Global, Module, UnsupportedError, Value
+from llvm2amd.ir.core import NO_ATTRIBUTES, Function, Global, Module, UnsupportedError, Value
 from llvm2amd.ir.locations import describe
 from llvm2amd.ir.reader.attributes import function_attributes, node_integers, node_items, node_strings
 from llvm2amd.ir.reader.constants import number_table, write_constant
@@ -22,6 +22,8 @@ MAX_INITIALISER_BYTES = 128 << 20
 _VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant|alias|ifunc) (.*)")
 _SYMBOL = re.compile(r"@[^ (),\]]+")
 _ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
+_FOR_THE_COMPILER = re.compile(r"llvm\.(?!amdgcn\.)")  # LLVM's LDS layout makes real variables with that name
+_METADATA_SECTION = mask('section "llvm.metadata"')
 _LOCAL = frozenset({"private", "internal"})
 _BOUND_LOCALLY = frozenset({"hidden", "protected", "dso_local"})
 _VARIABLE_SPACES = (FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS)
@@ -125,7 +127,7 @@ def _declare_variable(scope: ModuleScope, line: str) -> None:
         return
     if name in ("llvm.global_ctors", "llvm.global_dtors") and not parts[0].startswith("[0 x"):
         raise UnsupportedError("global constructors and destructors are not supported")
-    if name.startswith("llvm.") or 'section "' + b"llvm.metadata".hex() in line:
+    if _FOR_THE_COMPILER.match(name) or _METADATA_SECTION in line:
         return
     if kind == "ifunc" or "thread_local" in words:
         raise UnsupportedError(f"{'ifunc' if kind == 'ifunc' else 'thread_local'} is not supported")
@@ -134,7 +136,9 @@ def _declare_variable(scope: ModuleScope, line: str) -> None:
         raise UnsupportedError(f"variables in address space {space} are not supported")
     type, initialiser = scope.types.split(parts[0])
     align = next((int(part[len("align ") :]) for part in parts if part.startswith("align ")), type.align)
-    scope.constants.symbols[symbol] = Value("global", pointer(space), [], name=name)
+    address = _fixed_address(scope, parts) if space == LDS else None
+    attrs = NO_ATTRIBUTES if address is None else {"address": address}
+    scope.constants.symbols[symbol] = Value("global", pointer(space), [], name=name, attrs=attrs)
     scope.module.globals[name] = Global(
         name,
         space,
@@ -144,7 +148,18 @@ def _declare_variable(scope: ModuleScope, line: str) -> None:
         defined=bool(initialiser),
         exported=(_LOCAL if initialiser else _BOUND_LOCALLY).isdisjoint(words.split()),
         weak=words.startswith("extern_weak"),
+        address=address,
     )
+
+
+def _fixed_address(scope: ModuleScope, parts: list[str]) -> int | None:
+    for part in parts:
+        if part.startswith("!absolute_symbol "):
+            low, end = node_integers(scope.metadata, part.rpartition(" ")[2])[:2]
+            if low < 0 or end != low + 1:
+                raise UnsupportedError("!absolute_symbol must give an LDS variable one address")
+            return low
+    return None
 
 
 def _aliasee(text: str) -> str:
@@ -189,8 +204,10 @@ def _keep_used(scope: ModuleScope, variables: list[str]) -> None:
         if line.startswith(("@llvm.used ", "@llvm.compiler.used ")):
             for symbol in _SYMBOL.findall(mask(line)):
                 name = unquote(symbol[1:])
-                if used := module.globals.get(name) or module.functions.get(name):
-                    used.exported = True
+                if name in module.functions:
+                    module.functions[name].exported = True
+                elif name in module.globals and module.globals[name].defined:
+                    module.globals[name].exported = True
 
 
 def _read_named_metadata(scope: ModuleScope) -> None:

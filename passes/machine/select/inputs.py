@@ -9,7 +9,7 @@ from llvm2amd.isa.registers import AGPR0, PRIVATE_BASE, SGPR_COUNT, SHARED_BASE,
 from llvm2amd.passes.machine import convention
 from llvm2amd.passes.machine.resources import kernel_inputs
 from llvm2amd.passes.machine.select.arithmetic import add64
-from llvm2amd.passes.machine.select.selector import Pieces, Selector, selects, split
+from llvm2amd.passes.machine.select.selector import ONES, Pieces, Selector, selects, split
 from llvm2amd.target import abi
 
 _ID_BITS = 10
@@ -88,7 +88,7 @@ def read_input(sel: Selector, name: str, index: int = 0) -> Pieces:
         offset = split(int(function.attrs["implicitarg-offset"]), 2)
         return add64(sel, False, read_input(sel, "kernarg_ptr"), offset)
     if function.kernel and name == "lds_kernel_id":
-        return (function.lds_bytes,)
+        return (function.lds_bytes if function.lds_kernel_id is None else function.lds_kernel_id & ONES,)
     reg = _register(sel, name)
     if reg is not ttmp(7):
         return on_entry(sel, reg)
@@ -164,7 +164,7 @@ def _stack_restore(sel: Selector, value: Value) -> None:
 
 @selects("stack_alloc")
 def _stack_alloc(sel: Selector, value: Value) -> Pieces:
-    """The size is uniform: `waterfall.py` has taken the largest of the wave."""
+    """The size is uniform: `lane_loops.py` has taken the largest of the wave."""
     top = _lane_address(sel, convention.STACK_POINTER)
     sel.out[-1].flags |= PINNED
     address = _aligned(sel, top, 0, max(value.imm, convention.STACK_ALIGNMENT))

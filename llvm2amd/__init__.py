@@ -3,7 +3,7 @@
     code = llvm2amd.compile(ir, "gfx950")
     llvm2amd.launch(code, "vadd", grid, block, [a, b, out, n])
 
-`__all__` is the public interface, which docs/api.md describes. Everything else is internal.
+`__all__` and the front ends are the public interface, which docs/api.md describes. The rest is internal.
 """
 
 from __future__ import annotations
@@ -66,6 +66,8 @@ def target(name: str, features: str = "") -> Target:
     """The record for a processor name, code name, product name or target id, such as `gfx942:xnack-`."""
     from llvm2amd.target.processors import find_target
 
+    if not isinstance(name, str) or not isinstance(features, str):
+        raise CompileError(f"a target's name and features must be strings, not {name!r} and {features!r}")
     return find_target(name, features)
 
 

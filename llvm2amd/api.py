@@ -1,4 +1,4 @@
-"""`compile`: choose the target, let LLVM prepare the IR, and generate the code."""
+"""`compile`, in which LLVM prepares the IR and our passes generate the code, and `bundle`."""
 
 from __future__ import annotations
 
@@ -13,16 +13,14 @@ from llvm2amd.errors import CompileError, InternalError
 from llvm2amd.explain import Explainer
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import prepare
-from llvm2amd.llvm.source import has_debug_info, read_source, stated_features, stated_processor
+from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.stated import has_debug_info
+from llvm2amd.llvm.target_choice import choose_target
 from llvm2amd.options import Options
-from llvm2amd.target.processors import PROCESSORS, Target, find_target
+from llvm2amd.target.processors import Target
 
 if TYPE_CHECKING:
     from llvm2amd.codeobject.result import CodeObject
-
-FALLBACK_PROCESSOR = "gfx950"
-
-_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
 
 
 def compile(
@@ -32,7 +30,7 @@ def compile(
 
     `ir` is IR text as str or bytes, bitcode, a Path, an `llvmlite.ir.Module` or a `ModuleRef`.
     `target` is a name such as "gfx950"; without one, it is the IR's "target-cpu", else this machine's GPU,
-    else gfx950. `features` is a list such as "+wavefrontsize64,+cumode".
+    else gfx950. `features` is a string such as "+wavefrontsize64,+cumode".
 
     Options, with their defaults:
         opt_level=3, optimize_ir=True, runtime="hip", code_object_version=None,
@@ -40,7 +38,7 @@ def compile(
         link=[], transform=None, passes=[],
         print_after=[], time_passes=False, verify_each=False, reproducer=None
     """
-    settings = Options(**options)
+    settings = Options.from_keywords(options)
     source = read_source(ir)
     return compile_source(source, choose_target(source, target, features), settings)
 
@@ -78,44 +76,6 @@ def compile_prepared(text: str, source: Source, target: Target, options: Options
         raise InternalError(f"{error}\n{_offer_reproducer(text, target, options)}") from error
     except CompileError as error:
         raise _with_source_line(error, source, target, options) from None
-
-
-def default_processor(source: Source) -> str | None:
-    """The processor that the IR names, else the first supported GPU in this machine."""
-    from llvm2amd.target.host import installed_processors
-
-    return stated_processor(source) or next(
-        (name for name in installed_processors() if name in PROCESSORS), None
-    )
-
-
-def choose_target(source: Source, target: str | Target | None, features: str = "") -> Target:
-    """Front ends build the wave size into the code, so the one that the IR states holds unless overridden."""
-    stated = stated_features(source)
-    wave = [feature for feature in _WAVE_SIZES if feature in stated and "wavefrontsize" not in features]
-    if len(wave) > 1:
-        raise CompileError(f"{source.name} has functions for both wave sizes, and a code object has only one")
-    if isinstance(target, Target):
-        if features:
-            raise CompileError(
-                "features= goes with a target's name; give llvm2amd.target() the features instead"
-            )
-        chosen = target
-    elif isinstance(target, str) or target is None:
-        name = target or default_processor(source) or FALLBACK_PROCESSOR
-        features = f"+cumode,{features}" if "+cumode" in stated else features
-        chosen = find_target(name, features)
-        if wave and chosen.has(f"wave{_WAVE_SIZES[wave[0]]}"):
-            chosen = find_target(name, f"{wave[0]},{features}")
-    else:
-        raise CompileError(f"target must be a name such as 'gfx950', not {target!r}")
-    if wave and _WAVE_SIZES[wave[0]] != chosen.wave_size:
-        raise CompileError(
-            f"{source.name} was made for {wave[0]}, but {chosen} has waves of {chosen.wave_size}. "
-            "If the code does not depend on the wave size, "
-            f'name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
-        )
-    return chosen
 
 
 def _import_generator() -> None:

@@ -10,7 +10,7 @@ class LaunchError(Exception):
 
 
 class CodeObjectError(LaunchError):
-    """A code object or offload bundle is damaged, or of a kind that cannot be read."""
+    """A code object or offload bundle is damaged, or of a kind that cannot be read. Not a public name."""
 
 
 class InternalError(CompileError):

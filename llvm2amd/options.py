@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 from llvm2amd.errors import CompileError
 
 OPT_LEVELS = (0, 1, 2, 3)
 RUNTIMES = ("hip", "opencl", "unknown")
 CODE_OBJECT_VERSIONS = (4, 5, 6)
+
+_SWITCHES = "optimize_ir fast_math finite_only flush_denormals approximate_sqrt time_passes verify_each"
+_TYPES: dict[str, tuple[str, tuple[type, ...]]] = {
+    **dict.fromkeys(_SWITCHES.split(), ("True or False", (int,))),
+    **dict.fromkeys(("link", "passes", "print_after"), ("a list", (list, tuple))),
+    **dict.fromkeys(("rocm_path", "reproducer"), ("a path", (str, os.PathLike, type(None)))),
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,7 @@ class Options:
     verify_each: bool = False
     reproducer: str | os.PathLike[str] | None = None
 
-    # Test switches: a small register file forces the allocator's rare paths.
+    # Internal, for tests: a small register file forces the allocator's rare paths.
     max_vgprs: int | None = None
     max_sgprs: int | None = None
 
@@ -46,9 +54,25 @@ class Options:
         _require_one_of("runtime", self.runtime, RUNTIMES)
         if self.code_object_version is not None:
             _require_one_of("code_object_version", self.code_object_version, CODE_OBJECT_VERSIONS)
-        for name in ("link", "passes", "print_after"):
-            if not isinstance(getattr(self, name), list | tuple):
-                raise CompileError(f"{name} must be a list, not {type(getattr(self, name)).__name__}")
+        for name, (description, types) in _TYPES.items():
+            if not isinstance(value := getattr(self, name), types):
+                raise CompileError(f"{name} must be {description}, not {type(value).__name__}")
+        if self.transform is not None and not callable(self.transform):
+            raise CompileError(f"transform must be a function, not {type(self.transform).__name__}")
+
+    @classmethod
+    def from_keywords(cls, given: Mapping[str, Any]) -> Options:
+        """As `Options(**given)`, but a misspelt name is a `CompileError`."""
+        known = [field.name for field in fields(cls)]
+        for name in given:
+            if name not in known:
+                import difflib  # slow to import, and only wanted for a mistake
+
+                hint = "".join(
+                    f"; did you mean {each}?" for each in difflib.get_close_matches(name, known, 1)
+                )
+                raise CompileError(f"there is no option called {name!r}{hint}")
+        return cls(**given)
 
     def for_code_generation(self) -> Options:
         """Only what decides the code once the IR is prepared: no printing, and none of the user's modules."""

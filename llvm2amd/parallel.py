@@ -15,14 +15,15 @@ from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from llvm2amd.api import choose_target, compile_prepared
+from llvm2amd.api import compile_prepared
 from llvm2amd.codeobject.result import CodeObject
 from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError
 from llvm2amd.explain import Explainer
 from llvm2amd.llvm.messages import Source
-from llvm2amd.llvm.prepare import prepare
+from llvm2amd.llvm.prepare import linked_sources, prepare
 from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.target_choice import choose_target
 from llvm2amd.options import Options
 from llvm2amd.passes.split import Share, generate_share, join
 from llvm2amd.target.occupancy import ceil_div
@@ -77,6 +78,8 @@ def compile_many(
         raise CompileError(f"workers must be a positive integer, not {workers!r}")
     if isinstance(jobs, str | bytes) or not isinstance(jobs, Iterable):
         raise CompileError(f"jobs must be a list, not {type(jobs).__name__}")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise CompileError(f"executor must be an Executor, not {executor!r}; a number goes in workers=")
     results: dict[int, Result] = {}
 
     def report(index: int, result: Result) -> None:
@@ -103,9 +106,9 @@ def usable_cores() -> int:
 
 def _settle(job: object) -> _Task:
     given = job if isinstance(job, Job) else Job(*job) if isinstance(job, tuple) else Job(job)
-    options, source = Options(**given.options), read_source(given.ir)
-    link = [read_source(extra, f"<link[{index}]>") for index, extra in enumerate(options.link)]
-    return _Task(source, choose_target(source, given.target, given.features), replace(options, link=link))
+    options, source = Options.from_keywords(given.options), read_source(given.ir)
+    target = choose_target(source, given.target, given.features)
+    return _Task(source, target, replace(options, link=linked_sources(options)))
 
 
 def _as_compile_error(error: BaseException) -> CompileError:

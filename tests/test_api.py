@@ -118,12 +118,63 @@ def test_ir_made_for_a_wave_size_that_the_target_lacks_is_refused():
 
 @pytest.mark.parametrize(
     "options",
-    [{"opt_level": 4}, {"opt_level": True}, {"runtime": "cuda"}, {"code_object_version": 3}, {"link": F}],
+    [
+        {"opt_level": 4},
+        {"opt_level": True},
+        {"runtime": "cuda"},
+        {"code_object_version": 3},
+        {"link": F},
+        {"features": ["+cumode"]},
+        {"fast_math": "no"},
+        {"rocm_path": 3},
+        {"transform": "inline"},
+    ],
     ids=str,
 )
 def test_a_bad_option_is_named(options):
     with pytest.raises(CompileError, match=f"^{next(iter(options))} must be"):
         llvm2amd.compile(VADD, "gfx950", **options)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: llvm2amd.compile(VADD, optlevel=2), "no option called 'optlevel'; did you mean opt_level"),
+        (lambda: llvm2amd.compile(VADD, transform=lambda module: True), "transform must return None or IR"),
+        (lambda: llvm2amd.compile(with_attributes('"target-cpu"="gfx906"')), "made for gfx906: .*-mcpu"),
+        (lambda: llvm2amd.compile(VADD).explain(value=3), "as a string"),
+        (lambda: llvm2amd.target(950), "must be strings"),
+        (lambda: llvm2amd.compile_many([VADD], 4), "a number goes in workers="),
+    ],
+)
+def test_mistakes_are_explained(mistake, message):
+    with pytest.raises(CompileError, match=message):
+        mistake()
+
+
+def test_a_launch_does_not_take_a_path_for_the_code():
+    with pytest.raises(llvm2amd.LaunchError, match="read_bytes"):
+        result_of(PATH)
+
+
+def test_attributes_in_a_comment_choose_nothing():
+    attributes = '"target-cpu"="gfx1100" "target-features"="+wavefrontsize64"'
+    text = f'define amdgpu_kernel void @"a;b"() {{ ; {attributes}\n ret void }} ; "'
+    for each in (text, text.encode()):
+        code = llvm2amd.compile(each, "gfx1201")
+        assert (code.target.wave_size, list(code.kernels)) == (32, ["a;b"])
+
+
+def test_linked_modules_must_agree_on_a_functions_type():
+    wide = F.replace("i32", "i64")
+    for first, second in ((CALLS_F, wide), (wide, CALLS_F)):
+        with pytest.raises(CompileError, match=r"@f is declared as `i32 \(\)`, but defined as `i64 \(\)`"):
+            llvm2amd.compile(first, "gfx950", link=[second])
+    own = wide.replace("define", "define internal")
+    assert result_of(llvm2amd.compile(CALLS_F, "gfx950", link=[own, F])) == 42
+    pair = "%pair = type { i32, i32 }\n"
+    user, owner = "declare void @g([2 x %pair])", "define void @g([2 x %pair]) { ret void }"
+    assert result_of(llvm2amd.compile(CALLS_F, "gfx950", link=[pair + user, pair + owner, F])) == 42
 
 
 @pytest.mark.parametrize("opt_level", [0, 3])

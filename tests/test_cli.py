@@ -1,6 +1,7 @@
 """The `llvm2amd` command."""
 
 import io
+import os
 import re
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import llvm2amd
-from llvm2amd.cli import main
+from llvm2amd.cli import COMMANDS, main
 from llvm2amd.target import host
 from tests.support.tools import ROOT
 
@@ -85,6 +86,14 @@ def test_python_dash_m():
     assert (done.stdout, done.stderr) == (bytes(llvm2amd.compile(EXAMPLE, "gfx950")), b"")
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped():
+    llvm2amd.compile(EXAMPLE.read_text().replace("@vadd", '@"größe"'), "gfx950").save("in.hsaco")
+    command = [sys.executable, "-m", "llvm2amd", "disasm", "in.hsaco"]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert rb"gr\xf6\xdfe" in done.stdout
+
+
 def test_bad_input_leaves_the_old_output(run):
     Path("in.ll").write_text("\n  defne")
     Path("in.hsaco").write_text("old")
@@ -102,6 +111,9 @@ def test_bad_input_leaves_the_old_output(run):
         ("in.ll -o no/folder/out", 1, "no/folder/out: No such file"),
         ("--print-device-libs --rocm-path .", 1, "no ocml.bc under ."),
         ("", 2, "name a file"),
+        ("in.ll -o folder/", 2, "folder/, which does not exist"),
+        ("- -o .", 2, "must name a file"),
+        ("-O2 explain in.ll", 2, "a command comes before the options"),
         ("in.ll -O7", 2, "invalid choice"),
         ("in.ll --frobnicate", 2, "unrecognized"),
         ("in.ll -mcpu=gfx9500", 2, "did you mean gfx950"),
@@ -135,7 +147,8 @@ def test_looking_inside(run):
     assert re.search(rf"ms +{last}\n", err)
 
 
-def test_every_flag_is_documented(run):
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_flag_is_documented(run, command):
     page = (ROOT / "docs/command-line.md").read_text()
-    flags = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", run("--help")[1])) - {"-h"}
+    flags = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", run(f"{command} --help")[1])) - {"-h"}
     assert [flag for flag in sorted(flags) if f"`{flag}" not in page] == []

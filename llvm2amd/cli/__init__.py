@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -24,18 +25,19 @@ EXIT_INTERRUPTED = 130
 
 
 class Command(NamedTuple):
+    operands: str
     summary: str
     compiles: bool = False  # If so, LLVM starts loading before anything else is imported.
 
 
 DEFAULT_COMMAND = "compile"
 COMMANDS = {
-    "compile": Command("compile LLVM IR to an AMDGPU code object (the default)", compiles=True),
-    "explain": Command("say what limits occupancy, and why code spills, waits and diverges", compiles=True),
-    "run": Command("compile, and launch a kernel on arrays from .npy files"),
-    "selftest": Command("run a few kernels on the GPU and the emulator, and compare them"),
-    "verify": Command("check a code object's waits, hazards and descriptors"),
-    "disasm": Command("print a code object's kernels and instructions"),
+    "compile": Command("FILE ...", "compile LLVM IR to an AMDGPU code object (the default)", compiles=True),
+    "explain": Command("FILE", "say what limits occupancy, and why code spills or waits", compiles=True),
+    "run": Command("FILE [ARG ...]", "compile, and launch a kernel on arrays from .npy files"),
+    "selftest": Command("", "run a few kernels on the GPU and the emulator, and compare them"),
+    "verify": Command("FILE", "check a code object's waits, hazards and descriptors"),
+    "disasm": Command("FILE", "print a code object's kernels and instructions"),
 }
 
 
@@ -47,6 +49,8 @@ class UsageError(Exception):
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         atexit.register(gc.freeze)  # The process is ours, and need not search its objects on the way out.
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A kernel's name may be more than the locale can show.
+            sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     named = words.pop(0) if words and words[0] in COMMANDS else None
     name = named or DEFAULT_COMMAND
@@ -57,7 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = import_module(f"llvm2amd.cli.{name}")
         command.configure(parser)
         status: int = command.run(parser.parse_intermixed_args(words))
-        sys.stdout.flush()
+        if sys.stdout:  # None if it was closed
+            sys.stdout.flush()
         return status
     except UsageError as error:
         parser.error(str(error))
@@ -73,9 +78,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser(named: str | None) -> argparse.ArgumentParser:
     if named:
-        return argparse.ArgumentParser(
-            f"llvm2amd {named}", description=COMMANDS[named].summary, allow_abbrev=False
-        )
+        operands, summary, _ = COMMANDS[named]
+        usage = f"%(prog)s [OPTION ...] {operands}".rstrip()
+        return argparse.ArgumentParser(f"llvm2amd {named}", usage, summary, allow_abbrev=False)
     commands = "".join(f"\n  {name:10}{command.summary}" for name, command in COMMANDS.items())
     return argparse.ArgumentParser(
         "llvm2amd",

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from tqdm import tqdm
 
-from llvm2amd.api import compile_source, default_processor
+from llvm2amd.api import compile_source
 from llvm2amd.cli import EXIT_BAD_INPUT, describe_error
 from llvm2amd.cli.arguments import announce_fallback, options_from, read_input, target_from
 from llvm2amd.cli.outputs import Output
@@ -17,6 +17,7 @@ from llvm2amd.cli.products import Product, file_contents
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import prepare
+from llvm2amd.llvm.target_choice import default_processor
 from llvm2amd.options import Options
 from llvm2amd.parallel import Job, compile_many, usable_cores
 from llvm2amd.target.processors import Target

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 
 from llvm2amd import __version__, api
-from llvm2amd.cli import UsageError
+from llvm2amd.cli import COMMANDS, UsageError
 from llvm2amd.cli.arguments import add_compile_arguments, options_from, read_input, target_from
 from llvm2amd.cli.listings import LISTINGS
 from llvm2amd.cli.outputs import plan_outputs
@@ -48,6 +49,9 @@ def run(arguments: Namespace) -> int:
         return 0
     if not arguments.inputs:
         raise UsageError("name a file to compile, or - for standard input")
+    for name in arguments.inputs:
+        if name in COMMANDS and not os.path.exists(name):
+            raise UsageError(f"a command comes before the options: llvm2amd {name} ...")
     if arguments.jobs is not None and arguments.jobs < 1:
         raise UsageError(f"-j must be at least 1, not {arguments.jobs}")
     kind = "llvm" if arguments.emit_llvm else arguments.filetype

@@ -57,8 +57,12 @@ def _path(name: str, suffix: str, chosen: str | None, several: bool) -> Path | N
     if several and name == STANDARD_STREAM:
         raise UsageError("standard input can give only one output")
     default = Path(name).parent / (Path(name).stem + suffix)
-    if chosen and chosen != STANDARD_STREAM != name and Path(chosen).is_dir():
+    if chosen and chosen != STANDARD_STREAM and Path(chosen).is_dir():
+        if name == STANDARD_STREAM:
+            raise UsageError(f"standard input has no name, so -o must name a file, not the folder {chosen}")
         return Path(chosen, default.name)
+    if chosen and chosen.endswith(("/", os.sep)):
+        raise UsageError(f"-o names the folder {chosen}, which does not exist")
     if chosen and several:
         raise UsageError(f"there are several outputs, so -o must name a folder that exists, not {chosen}")
     return None if (chosen or name) == STANDARD_STREAM else Path(chosen or default)

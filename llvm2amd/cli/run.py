@@ -66,6 +66,8 @@ def _code(arguments: Namespace) -> bytes:
     refuse_overwriting([], [arguments.input], arguments)
     data = read_binary(arguments.input)
     if data.startswith(ELF_MAGIC) or is_bundle(data):
+        if arguments.targets:
+            raise UsageError(f"{arguments.input} is already compiled; choose a GPU with --device, not -mcpu")
         return data
     source = read_source(data, "<stdin>" if arguments.input == STANDARD_STREAM else arguments.input)
     device = find_device(arguments.device)

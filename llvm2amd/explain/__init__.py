@@ -30,6 +30,8 @@ class Explainer:
 
         if self.text is None:
             raise CompileError("code that was compiled with passes= cannot be explained after pickling")
+        if not isinstance(function, str | None) or not isinstance(value, str | None):
+            raise CompileError("a function or a value is given by its name, as a string")
         if html and value is not None:
             raise CompileError("a page explains every value, so it cannot be asked for one")
         studies = study(self.text, self.target, self.options, function, keep_stages=html)

@@ -12,7 +12,7 @@ import re
 from typing import NamedTuple
 
 from llvm2amd.explain.notes import NO_LINE, Note
-from llvm2amd.ir.reader.syntax import mask, unquote
+from llvm2amd.ir.reader.syntax import mask, unescape, unquote
 
 NO_POINT = -1
 
@@ -58,6 +58,12 @@ def line_of(origin: str) -> int:
 
 def write_origin(line: int, reason: str, point: int) -> str:
     return "\n".join((f"{_LINE_MARK}{line}" if line else "", reason, f"{_POINT_MARK}{point}"))
+
+
+def bare_name(spelling: str) -> str:
+    """`x` for any of `x`, `%x`, `@x` and `%"x"`."""
+    name = spelling[1:] if spelling.startswith(("%", "@")) else spelling
+    return unescape(name[1:-1]).decode(errors="replace") if name.startswith('"') else name
 
 
 class Listing:

@@ -10,7 +10,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.explain.assembly import Assembly
 from llvm2amd.explain.divergence import Divergence
 from llvm2amd.explain.inputs import Inputs
-from llvm2amd.explain.listing import Listing
+from llvm2amd.explain.listing import Listing, bare_name
 from llvm2amd.explain.notes import Note
 from llvm2amd.explain.occupancy import Occupancy
 from llvm2amd.explain.pressure import Pressure
@@ -34,6 +34,7 @@ class Study:
     """All that is known of one function."""
 
     name: str
+    kernel: bool
     title: str
     listing: Listing
     sections: list[Note]
@@ -91,14 +92,17 @@ class _Observer:
             inputs = self.inputs.hidden_section(function), self.inputs.register_section(function)
             sections, next_budget = [occupancy.section(), *sections, *inputs], occupancy.next_budget()
         title = f"{'kernel' if code.kernel else 'function'} {format_symbol(name)}"
+        kernel, stages = code.kernel is not None, self.stages[name]
         return Study(
-            name, title, listing, sections, divergence, pressure, assembly, next_budget, self.stages[name]
+            name, kernel, title, listing, sections, divergence, pressure, assembly, next_budget, stages
         )
 
 
 def study(text: str, target: Target, options: Options, only: str | None, keep_stages: bool) -> list[Study]:
     """Of the function named `only`, or of all that have code, kernels first."""
     listing = Listing(text)
+    if only is not None and only not in listing.spans:
+        only = bare_name(only)
     observer = _Observer(listing, only, keep_stages)
     context = run_passes(listing.marked_text(), target, options, [observer])
     functions = sorted(build_program(context).functions, key=lambda code: code.kernel is None)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from llvm2amd.errors import CompileError
+from llvm2amd.explain.listing import bare_name
 from llvm2amd.explain.notes import Note
 from llvm2amd.explain.study import Study
-from llvm2amd.ir.printer import format_symbol
 from llvm2amd.target.processors import Target
 
 _SHORT_LIST = 8
@@ -36,12 +36,16 @@ def format_text(studies: list[Study], target: Target, full: bool) -> str:
 
 def format_value(studies: list[Study], value: str) -> str:
     """Is the value of this name divergent, in each function that has one, and why?"""
-    name = value if value.startswith("%") else format_symbol(value, "%")
+    wanted = bare_name(value)
     lines: list[str] = []
     for study in studies:
         results = study.listing.results(study.name)
-        if name in results:
-            verdict = study.divergence.verdict(results[name], results)
+        arguments = study.listing.operands(study.listing.spans[study.name].start) if study.kernel else []
+        for name in (name for name in (*results, *arguments) if bare_name(name) == wanted):
+            if name in results:
+                verdict = study.divergence.verdict(results[name], results)
+            else:
+                verdict = Note(f"{name} is an argument of the kernel, so it is uniform.")
             lines += _lines(verdict._replace(text=f"In {study.title}, {verdict.text}"), full=True)
     if not lines:
         raise CompileError(f"no instruction is called {value!r} in the optimised IR, which -emit-llvm shows")

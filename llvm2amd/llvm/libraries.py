@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache
 from typing import NamedTuple
 
@@ -23,12 +23,12 @@ from llvm2amd.devlibs.irtext import Definition
 from llvm2amd.devlibs.locate import INSTALL_COMMAND
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
+from llvm2amd.llvm.linking import function_names, link, signature
 from llvm2amd.llvm.messages import Machine
 
 _MAX_EXTRACTS = 256
-_OLDEST_COMPILER = (
-    17  # ROCm 6's. Debian's ROCm 5.2 loads, but its f16 sin returns NaN for every finite number.
-)
+# ROCm 6's clang. Debian's ROCm 5.2 loads, but its f16 sin returns NaN for every finite number.
+_OLDEST_COMPILER = 17
 _COMPILER = re.compile(r"clang version (\d+)")
 
 # What a library says about the machine that built it, and would stop it being inlined or linked.
@@ -60,7 +60,7 @@ class LibraryLinker:
         """Define those of `names` that we can, as internal functions, and return them."""
         extract = self._extract(tuple(sorted(names)))
         for name, type_ in extract.types.items():
-            declared = _signature(module.get_function(name))
+            declared = signature(module.get_function(name))
             if declared != type_:
                 raise CompileError(f"{name} is declared as `{declared}`, but the library's is `{type_}`")
         link(module, binding.parse_bitcode(extract.bitcode, context), "the device libraries")
@@ -127,7 +127,7 @@ class LibraryLinker:
                 if not value.is_declaration and not value.name.startswith("llvm."):
                     value.linkage = "external" if value.name in names else "internal"
                     if value.name in names:
-                        types[value.name] = _signature(value)
+                        types[value.name] = signature(value)
             loader.verify(module, f"the device libraries in {folder}")
             middle_end.optimize(module, self._machine, 3, stack)
             return Extract(module.as_bitcode(), types, folder)
@@ -167,16 +167,6 @@ class LibraryLinker:
         link(module, binding.parse_assembly(loader.header(self._machine) + text, context), "a built-in")
 
 
-def spell_type(type_: binding.TypeRef) -> str:
-    """A structure is spelt by its fields, since each module has its own name for it."""
-    return f"{{{', '.join(map(spell_type, type_.elements))}}}" if type_.is_struct else str(type_)
-
-
-def _signature(function: binding.ValueRef) -> str:
-    result, *parameters = map(spell_type, function.global_value_type.elements)
-    return f"{result} ({', '.join(parameters)})"
-
-
 def _check_age(text: str, folder: str | None) -> None:
     built_by = _COMPILER.search(text)
     if built_by and int(built_by[1]) < _OLDEST_COMPILER:
@@ -184,24 +174,6 @@ def _check_age(text: str, folder: str | None) -> None:
             f"the device libraries in {folder} are too old (built by clang {built_by[1]}); "
             f"set ROCM_PATH to ROCm 6 or later, or run: {INSTALL_COMMAND}"
         )
-
-
-def link(module: binding.ModuleRef, other: binding.ModuleRef, name: str) -> None:
-    """Move `other` into `module`."""
-    try:
-        module.link_in(other)
-    except (RuntimeError, UnicodeDecodeError) as error:
-        raise CompileError(f"cannot link {name}: {loader.message_of(error).strip()}") from None
-
-
-def function_names(module: binding.ModuleRef, *, declared: bool) -> list[str]:
-    """Of the functions that are only declared, or else of those that are defined."""
-    names = []
-    for function in module.functions:
-        if function.is_declaration == declared:
-            with suppress(UnicodeDecodeError):  # no library has such a name
-                names.append(function.name)
-    return names
 
 
 @cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from llvmlite import binding
 
@@ -11,6 +12,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.llvm import dialect, limits
 from llvm2amd.llvm.messages import Job, Machine, Source
 from llvm2amd.llvm.middle_end import TRIPLE, data_layout
+from llvm2amd.llvm.stated import version_flag
 
 _HEADER_LINES = 1  # that _retarget puts in front of the user's text
 _MAX_MESSAGE_LINES = 8
@@ -19,8 +21,7 @@ _MAX_MESSAGE_COLUMNS = 200
 _TARGET_LINE = re.compile(r'target(?<!\Starget)\s+(triple|datalayout)\s*=\s*"([^"\n]*)"')
 _OUR_ARCHITECTURES = ("amdgcn", "amdgpu", "unknown")
 _TARGET_ATTRIBUTE = re.compile(r'"target-(cpu|features)"[ \t]*=[ \t]*"[^"\n]*"')
-_VERSION_FLAG = re.compile(r'("amdhsa_code_object_version"\s*,\s*i32\s+)\d+')
-_SYNTAX_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)\n(.*)")
+_SYNTAX_ERROR = re.compile(r"<string>:(\d+):(\d+): error: (.*)")
 _NEWER_BITCODE = re.compile(r"Producer: 'LLVM ?(\d+)")
 
 _ANY_FLAT_ALLOCA = re.compile(r"alloca\b(?![^;\n]*,\s*addrspace\(5\))")
@@ -32,10 +33,7 @@ def load(source: Source, job: Job, context: binding.ContextRef) -> binding.Modul
     """Parse `source` for the job's target. The caller closes the module."""
     limits.check_text(source.text, source.name)
     text = dialect.respell_intrinsics(_retarget(source, job), job.controls.isa_version)
-    try:
-        module = parse(text, source.name, context)
-    except CompileError:  # Only parsing tells that `float 0.1` is there, and most input never pays for this.
-        module = parse(dialect.respell_syntax(text), source.name, context)
+    module = _parse_users_text(text, job.controls.code_object_version, source.name, context)
     if _ANY_FLAT_ALLOCA.search(text):
         with module:
             text = _move_allocas(str(module))
@@ -57,7 +55,7 @@ def parse(text: str, name: str, context: binding.ContextRef) -> binding.ModuleRe
     try:
         return binding.parse_assembly(text, context)
     except (RuntimeError, UnicodeDecodeError) as error:
-        raise CompileError(_describe_syntax_error(message_of(error), name)) from None
+        raise CompileError(_describe_syntax_error(message_of(error), text, name)) from None
 
 
 def parse_bitcode(data: bytes, name: str, context: binding.ContextRef) -> binding.ModuleRef:
@@ -81,19 +79,33 @@ def verify(module: binding.ModuleRef, name: str) -> None:
 
 def _retarget(source: Source, job: Job) -> str:
     """Edit the text, not the module: the parser takes default alignments from the data layout."""
-    machine, version = job.machine, job.controls.code_object_version
+    machine = job.machine
     _check_triple(source)
     text = header(machine) + _TARGET_LINE.sub("", source.text)
     text = _TARGET_ATTRIBUTE.sub(lambda match: f'"target-{match[1]}"="{getattr(machine, match[1])}"', text)
     if not job.keep_debug_info:
         # Without this flag LLVM drops the debug information. With it, invalid IR aborts the parser.
         text = text.replace('!"Debug Info Version"', '!"debug info dropped"')
-    text, found = _VERSION_FLAG.subn(rf"\g<1>{version * 100}", text)
-    if found:
-        return text
-    return add_metadata(
-        text, "llvm.module.flags", [f'i32 1, !"amdhsa_code_object_version", i32 {version * 100}']
-    )
+    return text
+
+
+def _parse_users_text(text: str, version: int, name: str, context: binding.ContextRef) -> binding.ModuleRef:
+    # Only parsing tells that `float 0.1` is there, and most input never pays for respelling it.
+    with suppress(CompileError):
+        return parse(_with_version(text, version), name, context)
+    text = dialect.respell_syntax(text)
+    try:
+        return parse(_with_version(text, version), name, context)
+    except CompileError:
+        parse(text, name, context).close()  # If the text is cut short, the error must not quote our flag.
+        raise
+
+
+def _with_version(text: str, version: int) -> str:
+    number = version * 100
+    if flag := version_flag(text):
+        return f"{text[: flag.start(1)]}{number}{text[flag.end(1) :]}"
+    return add_metadata(text, "llvm.module.flags", [f'i32 1, !"amdhsa_code_object_version", i32 {number}'])
 
 
 def _check_triple(source: Source) -> None:
@@ -123,13 +135,16 @@ def message_of(error: RuntimeError | UnicodeDecodeError) -> str:
     return error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
 
 
-def _describe_syntax_error(message: str, name: str) -> str:
+def _describe_syntax_error(message: str, text: str, name: str) -> str:
     match = _SYNTAX_ERROR.search(message)
     if not match:
         return f"{name}: {_shorten(message)}"
-    line, column = int(match[1]) - _HEADER_LINES, int(match[2])
+    # LLVM counts bytes, and quotes the line with its tabs expanded. An editor counts characters.
+    line, offset = int(match[1]) - _HEADER_LINES, int(match[2]) - 1
+    quoted = text.split("\n", int(match[1]))[int(match[1]) - 1].replace("\t", " ").rstrip()
+    column = len(quoted.encode()[:offset].decode(errors="ignore")) + 1
     skipped = max(0, column - _MAX_MESSAGE_COLUMNS // 2)
-    excerpt = match[4][skipped : skipped + _MAX_MESSAGE_COLUMNS]
+    excerpt = quoted[skipped : skipped + _MAX_MESSAGE_COLUMNS]
     return f"{name}:{line}:{column}: {_shorten(match[3])}\n{excerpt}\n{'^':>{column - skipped}}"
 
 

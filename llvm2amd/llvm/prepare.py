@@ -9,7 +9,8 @@ from llvm2amd.devlibs.controls import Controls, isa_version
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import borrow_worker, text_of
-from llvm2amd.llvm.source import is_optimized, read_source, stated_version
+from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.stated import is_optimized, stated_version
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
 
 if TYPE_CHECKING:
@@ -33,10 +34,7 @@ def prepare(
     no printf, and every device library function that it calls as an internal definition.
     `meanwhile` is called while LLVM works.
     """
-    sources = (
-        read_source(ir),
-        *(read_source(extra, f"<link[{index}]>") for index, extra in enumerate(options.link)),
-    )
+    sources = (read_source(ir), *linked_sources(options))
     job = Job(
         sources,
         Machine(target.name, target.llvm_features),
@@ -50,6 +48,10 @@ def prepare(
         linked = _run(job._replace(opt_level=0), options, meanwhile)
         job = job._replace(sources=(_transformed(linked, options.transform),), already_optimized=False)
     return _run(job, options, meanwhile)
+
+
+def linked_sources(options: Options) -> list[Source]:
+    return [read_source(extra, f"<link[{index}]>") for index, extra in enumerate(options.link)]
 
 
 def _controls(target: Target, options: Options, version: int) -> Controls:
@@ -108,4 +110,7 @@ def _transformed(text: str, transform: Callable[..., object]) -> Source:
 
     module = binding.parse_assembly(text, binding.create_context())
     result = transform(module)
-    return read_source(module if result is None else result, "<transformed>")
+    try:
+        return read_source(module if result is None else result, "<transformed>")
+    except CompileError as error:
+        raise CompileError(f"transform must return None or IR: {error}") from None

@@ -13,7 +13,8 @@ from llvm2amd.devlibs.irtext import add_function_attribute
 from llvm2amd.devlibs.printf import lower_printf
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
-from llvm2amd.llvm.libraries import LibraryLinker, function_names, link
+from llvm2amd.llvm.libraries import LibraryLinker
+from llvm2amd.llvm.linking import check_types_agree, function_names, link
 from llvm2amd.llvm.messages import Job, Source
 
 _OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
@@ -40,7 +41,9 @@ class Session:
     def run(self) -> str:
         job = self._job
         for source in job.sources[1:]:
-            link(self._module, self._load(source), source.name)
+            other = self._afterwards.enter_context(self._load(source))
+            check_types_agree(self._module, other, source.name)
+            link(self._module, other, source.name)
         if any("__oclc_" in source.text for source in job.sources):
             self._linker.define_controls(self._module, self._context)
         if job.controls.flush_denormals:

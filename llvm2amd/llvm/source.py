@@ -1,4 +1,4 @@
-"""Every kind of input that `compile` takes, turned into text; and what that text says about its target."""
+"""Every kind of input that `compile` takes, turned into text."""
 
 from __future__ import annotations
 
@@ -21,11 +21,8 @@ _OTHER_FORMATS = {
 }
 _LLVMLITE_MODULES = {"llvmlite.ir": "Module", "llvmlite.binding": "ModuleRef"}
 _LOOKS_LIKE_A_PATH = re.compile(r"[^\n;\"]{1,4096}\.(ll|bc)")
-_TARGET_CPU = re.compile(r'"target-cpu"\s*=\s*"gfx([^"]*)"')
-_VERSIONED_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)\.(\w\w)-')
-_TARGET_FEATURES = re.compile(r'"target-features"\s*=\s*"([^"]*)"')
-_DEFINITION = re.compile(r"define .*")
-_VERSION_FLAG = re.compile(r'"amdhsa_code_object_version"\s*,\s*i32\s+(\d{1,9})')
+_MAY_HAVE_CODE_IN_A_COMMENT = re.compile(r';[^\n;"!]*+["!]')
+_UP_TO_CODE_IN_A_COMMENT = re.compile(r'((?:[^";]++|"[^"]*+"?|;[^\r\n"!]*+(?!["!]))*+)[^\r\n]*')
 
 
 def read_source(ir: object, name: str = "<input>") -> Source:
@@ -41,46 +38,15 @@ def read_source(ir: object, name: str = "<input>") -> Source:
     if isinstance(ir, str) or _is_llvmlite_module(ir):
         text = str(ir).removeprefix("\ufeff")
         check_size(len(text), name)
-        return Source(name, text)
+        return Source(name, _without_commented_code(text))
     raise CompileError(
         f"cannot compile a {type(ir).__name__}: pass IR text, bitcode, a Path or an llvmlite module"
     )
 
 
-def stated_processor(source: Source) -> str | None:
-    """The processor in the IR's "target-cpu" attributes, or in a triple such as `amdgpu9.42-amd-amdhsa`."""
-    match = _TARGET_CPU.search(source.text) or _VERSIONED_TRIPLE.search(source.text)
-    return "gfx" + "".join(match.groups()) if match else None
-
-
-def stated_features(source: Source) -> set[str]:
-    """Every entry of the IR's "target-features" attributes, such as `+cumode`."""
-    return {feature for group in _TARGET_FEATURES.findall(source.text) for feature in group.split(",")}
-
-
-def stated_version(source: Source) -> int | None:
-    """The code object version in the IR's module flags, which count in hundreds."""
-    match = _VERSION_FLAG.search(source.text)
-    return int(match[1]) // 100 if match else None
-
-
-def is_optimized(source: Source) -> bool:
-    """Whether LLVM's whole middle end has already run on this IR for AMDGPU, as in clang -O2 and in Triton.
-
-    Only that pipeline marks definitions `unnamed_addr` and infers that they do not recurse. It stops
-    halfway when the IR is meant for link-time optimisation.
-    """
-    text = source.text
-    definitions = _DEFINITION.findall(text)
-    return (
-        all("unnamed_addr" in line for line in definitions)
-        and all(mark in text for mark in ('target triple = "amdg', 'target datalayout = "e', " norecurse "))
-        and not any(mark in text for mark in ('!"EnableSplitLTOUnit"', '!"ThinLTO"'))
-    )
-
-
-def has_debug_info(source: Source) -> bool:
-    return "!DILocation(" in source.text
+def _without_commented_code(text: str) -> str:
+    """Drop the comments with a `"` or `!` in them, which a search could take for attributes or flags."""
+    return _UP_TO_CODE_IN_A_COMMENT.sub(r"\1", text) if _MAY_HAVE_CODE_IN_A_COMMENT.search(text) else text
 
 
 def _is_llvmlite_module(ir: object) -> bool:
@@ -110,7 +76,7 @@ def _from_bytes(data: bytes, name: str) -> Source:
         if data.startswith(magic):
             raise CompileError(f"{name}: expected LLVM IR or bitcode, but this is {description}")
     try:
-        return Source(name, data.decode("utf-8-sig"))
+        return Source(name, _without_commented_code(data.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CompileError(f"{name}:{line}: the input is neither bitcode nor UTF-8 text") from None

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from numbers import Integral
 from typing import SupportsBytes
 
 from llvm2amd.codeobject.reader import Image, Kernel
@@ -109,8 +111,10 @@ def _shared_module(gpu: Gpu, data: bytes) -> Module:
 
 
 def _bytes_of(code: Code) -> bytes:
-    if not isinstance(code, SupportsBytes | bytearray | memoryview):
-        raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}")
+    is_path = isinstance(code, str | os.PathLike)  # bytes() of a Path would be its name
+    if is_path or not isinstance(code, SupportsBytes | bytearray | memoryview):
+        hint = "; for a file, pass Path(...).read_bytes()" * is_path
+        raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}{hint}")
     return bytes(code)
 
 
@@ -122,10 +126,10 @@ def _find_kernel(image: Image, name: str) -> Kernel:
     return image.kernels[name]
 
 
-def _count(what: str, value: int) -> int:
-    if not hasattr(value, "__index__") or value < 0:
+def _count(what: str, value: object) -> int:
+    if not isinstance(value, Integral) or value < 0:
         raise LaunchError(f"{what} must be an integer that is not negative, not {value!r}")
-    return operator.index(value)
+    return int(value)
 
 
 def _size(what: str, value: int | Sequence[int]) -> Size:

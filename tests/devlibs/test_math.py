@@ -10,7 +10,7 @@ from llvmlite import binding
 from scipy import special
 
 import llvm2amd
-from llvm2amd.llvm.libraries import spell_type
+from llvm2amd.llvm.linking import spell_type
 from tests.devlibs.kernels import DTYPES, SUFFIXES, TARGETS, apply, elementwise, prepared
 from tests.support.reference import llvm_build
 from tests.support.tools import device_libs

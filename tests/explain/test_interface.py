@@ -68,6 +68,15 @@ def test_an_unknown_function_is_refused(folder, capsys):
     assert "no code for a function called 'vsub'; there is for vadd" in capsys.readouterr().err
 
 
+def test_a_name_is_taken_in_any_of_its_spellings():
+    text = (ROOT / "examples/vadd.ll").read_text().replace("%sum", '%"é 1"').replace("@vadd", '@"größe"')
+    code = llvm2amd.compile(text, "gfx950")
+    spellings = [("größe", "é 1"), ("@größe", "%é 1"), ('@"größe"', '%"é 1"'), (None, r'%"\C3\A9 1"')]
+    (answer,) = {code.explain(function, value=value) for function, value in spellings}
+    assert "is divergent" in answer
+    assert "%n is an argument of the kernel, so it is uniform" in code.explain(value="n")
+
+
 def test_long_lists_are_shortened_unless_asked_for():
     code = build(hoarding(20))
     assert "more (--full)" in code.explain()

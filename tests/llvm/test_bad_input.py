@@ -24,6 +24,8 @@ MISDECLARED = """declare i64 @llvm.amdgcn.workitem.id.x(float)
 
 BAD = {
     "syntax": ("define void @f() {\n  ret voi\n}", r"^<input>:2:7: expected type\n  ret voi\n      \^$"),
+    "tab and accent": ('\t@"é" = globl i8 0\r\n', r'^<input>:1:9: .*\n @"é" = globl i8 0\n {8}\^$'),
+    "cut short": ("define void @f() {\n  fence seq_cst", r"^<input>:2:16: found end of file"),
     "invalid": (
         "define i32 @f() {\n%a = add i32 %b, 1\n%b = add i32 %a, 1\nret i32 %a }",
         "does not dominate",

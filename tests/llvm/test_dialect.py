@@ -5,9 +5,9 @@ import re
 import pytest
 
 from llvm2amd import CompileError
-from llvm2amd.api import default_processor
 from llvm2amd.llvm.dialect import respell_syntax
 from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.target_choice import default_processor
 from tests.devlibs.kernels import prepared
 
 WIDTHS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}

@@ -6,7 +6,8 @@ import pytest
 
 import llvm2amd
 from llvm2amd import CompileError
-from llvm2amd.llvm.source import is_optimized, read_source
+from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.stated import is_optimized
 from tests.devlibs.kernels import prepared
 from tests.support.corpus import case
 
@@ -94,6 +95,10 @@ def test_optimised_input_is_recognised(name, expected):
         (DEBUG_FLAG, "gfx950", 4, 4),
         (flag(6), "gfx950", None, 6),
         (flag(6), "gfx950", 4, 4),
+        (flag(4).replace("!llvm", "; !llvm"), "gfx950", None, 5),
+        (flag(4).replace("!llvm", "; !llvm"), "gfx950", 6, 6),
+        (flag(4).replace("!llvm", "; !llvm").replace("!0 =", "; !0 ="), "gfx950", 6, 6),
+        (flag(4).replace("!{", "!{ ").replace("\n", "\r\n"), "gfx950", None, 4),
         (flag(5), "gfx11-generic", None, 6),
     ],
 )

@@ -75,6 +75,13 @@ def test_on_a_gpu_it_compiles_for_that_gpu_or_takes_a_bundle(machine, command, v
         assert "[1. 2. 3. 4.]" in out
 
 
+def test_a_target_for_compiled_code_is_not_ignored(command, vadd):
+    vadd["gfx942"].save("in.hsaco")
+    status, _, err = command("run in.hsaco -mcpu=gfx1201 a.npy a.npy a.npy 4")
+    assert status == 2
+    assert "already compiled" in err
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -1,0 +1,62 @@
+"""What IR text says about its target and about how it was made, found without parsing it."""
+
+from __future__ import annotations
+
+import re
+
+from llvm2amd.llvm.messages import Source
+
+_TARGET_CPU = re.compile(r'"target-cpu"\s*=\s*"gfx([^"]*)"')
+_VERSIONED_TRIPLE = re.compile(r'target triple = "amdgpu(\d+)\.(\w\w)-')
+_TARGET_FEATURES = re.compile(r'"target-features"\s*=\s*"([^"]*)"')
+_DEFINITION = re.compile(r"define .*")
+_VERSION_FLAG = re.compile(r'"amdhsa_code_object_version"\s*,\s*i32\s+(\d{1,9})')
+_MODULE_FLAGS = re.compile(r"!llvm\.module\.flags\s*=\s*!\{([^}]*)")
+_NODE = re.compile(r"!\d+")
+_NODE_HEAD_LENGTH = 80  # ample for the `!0 = distinct !{i32 1, !` in front of a flag's name
+
+
+def stated_processor(source: Source) -> str | None:
+    """The processor in the IR's "target-cpu" attributes, or in a triple such as `amdgpu9.42-amd-amdhsa`."""
+    match = _TARGET_CPU.search(source.text) or _VERSIONED_TRIPLE.search(source.text)
+    return "gfx" + "".join(match.groups()) if match else None
+
+
+def stated_features(source: Source) -> set[str]:
+    """Every entry of the IR's "target-features" attributes, such as `+cumode`."""
+    return {feature for group in _TARGET_FEATURES.findall(source.text) for feature in group.split(",")}
+
+
+def stated_version(source: Source) -> int | None:
+    """The code object version in the IR's module flags, which count in hundreds."""
+    match = version_flag(source.text)
+    return int(match[1]) // 100 if match else None
+
+
+def version_flag(text: str) -> re.Match[str] | None:
+    """Its group is the number. A node that `!llvm.module.flags` does not list is no flag."""
+    listed = {node for nodes in _MODULE_FLAGS.findall(text) for node in _NODE.findall(nodes)}
+    for match in _VERSION_FLAG.finditer(text):
+        earlier = _NODE.findall(text, match.start() - _NODE_HEAD_LENGTH, match.start())
+        if earlier and earlier[-1] in listed:
+            return match
+    return None
+
+
+def is_optimized(source: Source) -> bool:
+    """Whether LLVM's whole middle end has already run on this IR for AMDGPU, as in clang -O2 and in Triton.
+
+    Only that pipeline marks definitions `unnamed_addr` and infers that they do not recurse. It stops
+    halfway when the IR is meant for link-time optimisation.
+    """
+    text = source.text
+    definitions = _DEFINITION.findall(text)
+    return (
+        all("unnamed_addr" in line for line in definitions)
+        and all(mark in text for mark in ('target triple = "amdg', 'target datalayout = "e', " norecurse "))
+        and not any(mark in text for mark in ('!"EnableSplitLTOUnit"', '!"ThinLTO"'))
+    )
+
+
+def has_debug_info(source: Source) -> bool:
+    return "!DILocation(" in source.text

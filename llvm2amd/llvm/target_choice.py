@@ -1,0 +1,59 @@
+"""Which target to compile for, from what the caller asks, what the IR states and this machine's GPU."""
+
+from __future__ import annotations
+
+from llvm2amd.errors import CompileError
+from llvm2amd.llvm.messages import Source
+from llvm2amd.llvm.stated import stated_features, stated_processor
+from llvm2amd.target.processors import PROCESSORS, Target, find_target
+
+FALLBACK_PROCESSOR = "gfx950"
+
+_WAVE_SIZES = {"+wavefrontsize32": 32, "+wavefrontsize64": 64}
+
+
+def default_processor(source: Source) -> str | None:
+    """The processor that the IR names, else the first supported GPU in this machine."""
+    from llvm2amd.target.host import installed_processors
+
+    name = stated_processor(source)
+    if name is None:
+        return next((name for name in installed_processors() if name in PROCESSORS), None)
+    try:
+        find_target(name)
+    except CompileError as error:
+        raise CompileError(
+            f"{source.name} was made for {name}: {error}. Name another target (-mcpu) to override it"
+        ) from None
+    return name
+
+
+def choose_target(source: Source, target: str | Target | None, features: str = "") -> Target:
+    """Front ends build the wave size into the code, so the one that the IR states holds unless overridden."""
+    if not isinstance(features, str):
+        raise CompileError(f"features must be a string such as '+wavefrontsize64,+cumode', not {features!r}")
+    stated = stated_features(source)
+    wave = [feature for feature in _WAVE_SIZES if feature in stated and "wavefrontsize" not in features]
+    if len(wave) > 1:
+        raise CompileError(f"{source.name} has functions for both wave sizes, and a code object has only one")
+    if isinstance(target, Target):
+        if features:
+            raise CompileError(
+                "features= goes with a target's name; give llvm2amd.target() the features instead"
+            )
+        chosen = target
+    elif isinstance(target, str) or target is None:
+        name = target or default_processor(source) or FALLBACK_PROCESSOR
+        features = f"+cumode,{features}" if "+cumode" in stated else features
+        chosen = find_target(name, features)
+        if wave and chosen.has(f"wave{_WAVE_SIZES[wave[0]]}"):
+            chosen = find_target(name, f"{wave[0]},{features}")
+    else:
+        raise CompileError(f"target must be a name such as 'gfx950', not {target!r}")
+    if wave and _WAVE_SIZES[wave[0]] != chosen.wave_size:
+        raise CompileError(
+            f"{source.name} was made for {wave[0]}, but {chosen} has waves of {chosen.wave_size}. "
+            "If the code does not depend on the wave size, "
+            f'name the target with features="+wavefrontsize{chosen.wave_size}" (-mattr)'
+        )
+    return chosen

@@ -1,9 +1,4 @@
-"""llvm2amd in place of tinygrad's `AMDLLVMCompiler`. See docs/tinygrad.md.
-
-from llvm2amd.frontends import tinygrad as hook
-hook.install()           # for an AMD GPU
-hook.emulate("gfx1201")  # or without one
-"""
+"""llvm2amd in place of tinygrad's `AMDLLVMCompiler`. See docs/tinygrad.md."""
 
 from __future__ import annotations
 
@@ -29,7 +24,7 @@ from tinygrad.runtime.support import compiler_llvm
 import llvm2amd
 from llvm2amd.frontends.caching import cache_key
 
-__all__ = ["EMULATOR", "Compiler", "emulate", "install", "uninstall"]
+__all__ = ["Compiler", "emulate", "install", "uninstall"]
 
 EMULATOR = "LLVM2AMD"  # the device that `emulate` adds
 

@@ -1,9 +1,4 @@
-"""llvm2amd as Triton's last stage, from LLVM IR to a code object. See docs/triton.md.
-
-from llvm2amd.frontends import triton as hook
-hook.install()           # for an AMD GPU
-hook.emulate("gfx1201")  # or without one, on arrays from hook.tensor()
-"""
+"""llvm2amd as Triton's last stage, from LLVM IR to a code object. See docs/triton.md."""
 
 from __future__ import annotations
 
@@ -72,7 +67,7 @@ class _Hook:
         backend: BaseBackend
         backend, stages, kernel_options, *_ = arguments
         if backend.target.backend == "hip":
-            last = _LastStages(kernel_options.arch, kernel_options.enable_fp_fusion, self.options)
+            last = _LastStages(kernel_options, self.options)
             stages.update(amdgcn=last.assembly, hsaco=last.binary)
         return None
 
@@ -82,8 +77,9 @@ class _LastStages:
 
     code: llvm2amd.CodeObject | None = None
 
-    def __init__(self, arch: str, fuses: bool, options: Mapping[str, Any]) -> None:
-        self.arch, self.fuses, self.options = arch, fuses, options
+    def __init__(self, kernel_options: Any, options: Mapping[str, Any]) -> None:
+        self.arch, self.wave_size = kernel_options.arch, kernel_options.warp_size
+        self.fuses, self.options = kernel_options.enable_fp_fusion, options
 
     def assembly(self, ir: str, metadata: dict[str, object]) -> str:
         if knobs.compilation.enable_asan:
@@ -91,6 +87,10 @@ class _LastStages:
         if self.fuses:  # Triton tells LLVM's code generator so by an option, not in the IR.
             ir = _FUSIBLE.sub(r"\g<0>contract ", ir)
         self.code = llvm2amd.compile(ir, self.arch, **self.options)
+        if self.code.target.wave_size != self.wave_size:
+            raise llvm2amd.CompileError(
+                f"Triton made this kernel for waves of {self.wave_size}, which features= cannot change"
+            )
         if len(self.code.kernels) != 1:
             raise llvm2amd.CompileError(
                 f"Triton loads one kernel a module; this has {len(self.code.kernels)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Arguments:
     """The explicit arguments of one launch. Each array is listed under the name of its first argument."""
 
     def __init__(self, kernel: Kernel, args: Iterable[object]) -> None:
-        if isinstance(args, np.ndarray | str | bytes) or not isinstance(args, Iterable):
+        if isinstance(args, np.ndarray | str | bytes | Mapping) or not isinstance(args, Iterable):
             raise LaunchError(f"args must be a list or tuple, not {type(args).__name__}")
         values, expected = list(args), [arg for arg in kernel.args if not arg.hidden]
         if len(values) != len(expected):
@@ -38,7 +38,7 @@ class Arguments:
         self.on_gpu: dict[str, DeviceArray] = {}
         self._first_lds = _first_dynamic_lds(kernel)
         self._labels: dict[int, str] = {}  # by the id of a value, so that one passed twice is one buffer
-        self._copies: list[tuple[Array, Array]] = []
+        self._copies: list[tuple[Array, Array, Array]] = []  # an array, its copy, and what that held
         self._bound: dict[KernelArg, bytes | str] = {}
         for index, (arg, value) in enumerate(zip(expected, values, strict=True)):
             label = f"argument {index}" + (f" ({arg.name})" if arg.name else "")
@@ -56,9 +56,9 @@ class Arguments:
         }
 
     def write_back(self) -> None:
-        """Update the arrays that had gaps, and so were copied."""
-        for array, dense in self._copies:
-            array[...] = dense
+        """Update the arrays that had gaps. Only changes are written, since another argument may overlap."""
+        for array, dense, before in self._copies:
+            np.copyto(array, dense, where=dense.view(before.dtype) != before)
 
     def _bind(self, arg: KernelArg, value: object, label: str) -> bytes | str:
         """The argument's bytes, or its key in `on_host`."""
@@ -92,7 +92,7 @@ class Arguments:
         dense = np.ascontiguousarray(array)
         dense.flags.writeable = array.flags.writeable
         if array.flags.writeable:
-            self._copies.append((array, dense))
+            self._copies.append((array, dense, dense.view(f"V{dense.itemsize}").copy()))
         return dense
 
 

@@ -36,16 +36,17 @@ class Placement(NamedTuple):
 
 def find_device(name: str) -> Device | None:
     """None leaves the choice to `place`."""
-    name = os.environ.get(DEVICE_VARIABLE) or AUTO if name == AUTO else name
+    if name == AUTO:
+        name = os.environ.get(DEVICE_VARIABLE) or AUTO
     match = _DEVICE.fullmatch(name) if isinstance(name, str) else None
     if match is None:
         raise LaunchError(f"unknown device {name!r}; use auto, emulator, emulator:GPU, hip or hip:NUMBER")
     if match["hip"]:
         return _on_gpu(int(match["number"]) if match["number"] else None)
+    if name == AUTO:
+        return None
     try:
-        return (
-            None if name == AUTO else Device(None, find_target(match["target"]) if match["target"] else None)
-        )
+        return Device(None, find_target(match["target"]) if match["target"] else None)
     except CompileError as error:
         raise LaunchError(str(error)) from None
 

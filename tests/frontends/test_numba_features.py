@@ -59,6 +59,21 @@ def test_a_view_changes_its_own_elements(view, place):
     np.testing.assert_array_equal(actual, expected)
 
 
+def test_views_of_one_array_do_not_undo_each_others_stores():
+    @cuda.jit
+    def increment(matrix, column):
+        matrix[cuda.grid(1), 0] = column[cuda.grid(1)] + 1
+
+    matrix = np.zeros((4, 3))
+    increment[1, 4](matrix, matrix[:, 0])
+    increment[1, 4](matrix[:, :2], matrix[:, 0])
+    assert matrix.tolist() == [[2, 0, 0]] * 4
+    with pytest.raises(llvm2amd.LaunchError, match=r"outside argument \d+ \(column\)"):
+        increment[1, 4](matrix, np.zeros(3))
+    with pytest.raises(TypingError, match="argument column of increment: float16 is not supported"):
+        increment[1, 4](matrix, np.zeros(4, "f2"))
+
+
 def test_device_arrays_are_copies_until_copied_back():
     host = np.arange(6.0)
     device = cuda.to_device(host, stream=cuda.stream())

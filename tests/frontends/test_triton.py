@@ -261,6 +261,13 @@ def test_edited_assembly_is_not_silently_ignored(tmp_path):
         overridden(tmp_path, "amdgcn", "s_endpgm")
 
 
+def test_another_wave_size_than_tritons_is_refused():
+    hook.emulate("gfx1100", features="+wavefrontsize64")
+    x, out = normal((1, 8), (1, 8))
+    with pytest.raises(llvm2amd.CompileError, match="for waves of 32"):
+        softmax[(1,)](x, out, 8, 8, BLOCK=8)
+
+
 def test_the_address_sanitizer_is_refused(monkeypatch):
     monkeypatch.setenv("TRITON_ENABLE_ASAN", "1")
     hook.install()

@@ -72,6 +72,18 @@ def test_corpus_kernels(machine, name):
 
 
 @pytest.mark.parametrize("device", ["hip", "emulator"])
+def test_the_copy_of_an_input_does_not_undo_stores_to_the_same_memory(machine, vadd, device):
+    first, second = floats(16), floats(16)
+    add(vadd["gfx942"], first[::2], floats(), first, device=device)
+    assert first[:8].tolist() == (3 * floats()).tolist()
+    add(vadd["gfx942"], floats(), second[::2], second[::-2], device=device)
+    assert second[::-2].tolist() == (3 * floats()).tolist()
+    second = floats(16)
+    add(vadd["gfx942"], second[::2], floats(), second[:15:2], device=device)
+    assert second[::2].tolist() == (3 * floats()).tolist()
+
+
+@pytest.mark.parametrize("device", ["hip", "emulator"])
 def test_views_behave_alike_on_both_devices(machine, vadd, device):
     memory, gaps, fixed = floats(16), floats(16), np.broadcast_to(np.float32(1), 8)
     add(vadd["gfx942"], fixed, gaps[::2], gaps[::2], device=device)

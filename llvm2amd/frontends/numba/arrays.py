@@ -1,4 +1,4 @@
-"""Arrays that stay on the device between launches."""
+"""`DeviceArray`. It keeps its elements on the host, so on a GPU each launch copies them there and back."""
 
 from __future__ import annotations
 

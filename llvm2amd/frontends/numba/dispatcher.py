@@ -19,8 +19,8 @@ import llvm2amd
 from llvm2amd.frontends.numba.arrays import Shape
 from llvm2amd.frontends.numba.context import AMDGPU
 from llvm2amd.frontends.numba.emit import TARGET
-from llvm2amd.frontends.numba.kernel import Kernel, check
-from llvm2amd.frontends.numba.parameters import Transfers, parameter_for
+from llvm2amd.frontends.numba.kernel import Kernel
+from llvm2amd.frontends.numba.parameters import parameter_for
 from llvm2amd.frontends.numba.pipeline import Compiler, Descriptor
 
 Function = Callable[..., object]
@@ -121,17 +121,19 @@ class Dispatcher(dispatcher.Dispatcher):
     ) -> None:
         bound = self._compiler.pysig.bind(*args, **named)
         bound.apply_defaults()
-        transfers = Transfers()
-        values = [transfers.upload(value) for value in bound.arguments.values()]
+        values = list(bound.arguments.values())
         kernel = self._kernel(tuple(map(self._type_of, bound.arguments, values)))
-        status = kernel.launch(grid, block, shared_bytes, values)
-        transfers.download()
-        check(status)
+        kernel.launch(grid, block, shared_bytes, values)
 
     def _type_of(self, name: str, value: object) -> types.Type:
         try:
             type_ = numba.typeof(self.adopt(value) if isinstance(value, dispatcher.Dispatcher) else value)
             parameter_for(self.targetctx, type_)
+            self.targetctx.get_value_type(type_)
+        except NotImplementedError as error:  # numba has no model of the type
+            raise errors.TypingError(
+                f"argument {name} of {self.__name__}: {error} is not supported"
+            ) from None
         except (ValueError, errors.TypingError) as error:
             raise errors.TypingError(f"argument {name} of {self.__name__}: {error}") from None
         return type_

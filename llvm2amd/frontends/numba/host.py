@@ -39,5 +39,14 @@ def pinned_array_like(ary: np.ndarray | DeviceArray) -> np.ndarray:
     return np.empty_like(ary)
 
 
-mapped_array = managed_array = pinned_array
-mapped_array_like = pinned_array_like
+def mapped_array(
+    shape: Shape, dtype: DTypeLike = np.float64, *, order: Order = "C", stream: object = 0
+) -> np.ndarray:
+    return pinned_array(shape, dtype, order=order)
+
+
+def mapped_array_like(ary: np.ndarray | DeviceArray, stream: object = 0) -> np.ndarray:
+    return pinned_array_like(ary)
+
+
+managed_array = mapped_array

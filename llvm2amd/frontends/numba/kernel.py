@@ -54,6 +54,10 @@ class Kernel:
         entry = ir.Function(context.create_module(self._name), ir.FunctionType(VOID, fields), self._name)
         entry.calling_convention = "amdgpu_kernel"
         entry.attributes.add("convergent")
+        parameters = iter(entry.args)
+        for name, type_ in zip(function.fndesc.args, signature.args, strict=True):
+            for _ in parameter_for(context, type_).fields():
+                next(parameters).name = name  # for a fault's message; llvmlite numbers all but the first
         builder = ir.IRBuilder(entry.append_basic_block())
         packed = self._arguments.unpack(builder, iter(entry.args))
         args = [builder.extract_value(packed, index) for index in range(len(signature.args))]
@@ -72,16 +76,15 @@ class Kernel:
             self._code[target] = llvm2amd.compile(self.ir, target, opt_level=self._opt_level)
         return self._code[target]
 
-    def launch(self, grid: Shape, block: Shape, shared_bytes: int, args: Sequence[object]) -> int:
-        """Run the kernel, and return the status that `check` takes."""
+    def launch(self, grid: Shape, block: Shape, shared_bytes: int, args: Sequence[object]) -> None:
         status = np.zeros(1, np.int32)
         fields = self._arguments.pack(tuple(args)) + [status] * self._debug
         result = llvm2amd.launch(self.code, self._name, grid, block, fields, dynamic_lds=shared_bytes)
         sys.stdout.write(result.stdout)
-        return int(status[0])
+        _check(int(status[0]))
 
 
-def check(status: int) -> None:
+def _check(status: int) -> None:
     """Raise the exception that a thread raised, if one did."""
     if status:
         kind, args, place = CallConvention.exceptions.get_exception(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from enum import Enum
@@ -13,35 +14,10 @@ from numba.core import cgutils, errors, types
 from numba.core.base import BaseContext
 from numba.np.numpy_support import as_dtype
 
-from llvm2amd.frontends.numba.arrays import DeviceArray, to_device
+from llvm2amd.frontends.numba.arrays import DeviceArray
 from llvm2amd.frontends.numba.emit import GLOBAL_SPACE, I8, I64
 
 GLOBAL_POINTER = I8.as_pointer(GLOBAL_SPACE)
-
-
-class Transfers:
-    """Puts the host arrays of one launch on the device, and brings back those that had to be copied."""
-
-    def __init__(self) -> None:
-        self._arrays: dict[int, tuple[np.ndarray, DeviceArray]] = {}  # so one passed twice stays one
-        self._copies: list[tuple[np.ndarray, DeviceArray]] = []
-
-    def upload(self, value: object) -> object:
-        if isinstance(value, tuple):
-            return tuple.__new__(type(value), map(self.upload, value))  # a named tuple keeps its class
-        if not isinstance(value, np.ndarray):
-            return value
-        if id(value) not in self._arrays:
-            usable = value.flags.forc and value.flags.aligned
-            array = DeviceArray(value) if usable else to_device(value)
-            self._arrays[id(value)] = value, array
-            if not usable and value.flags.writeable:
-                self._copies.append((value, array))
-        return self._arrays[id(value)][1]
-
-    def download(self) -> None:
-        for host, device in self._copies:
-            device.copy_to_host(host)
 
 
 class Parameter(ABC):
@@ -79,8 +55,14 @@ class _Array(Parameter):
         return [GLOBAL_POINTER, I64, *[I64, I64] * self.type.ndim]
 
     def pack(self, value: object) -> list[object]:
-        array = cast(DeviceArray, value)
-        return [*array.address(), *array.shape, *array.strides]
+        if isinstance(value, DeviceArray):
+            return [*value.address(), *value.shape, *value.strides]
+        array = cast(np.ndarray, value)
+        if array.flags.fnc:
+            return [array.T, 0, *array.shape, *array.strides]
+        # `llvm2amd.launch` shows the kernel any array in C order, without its gaps.
+        strides = [array.itemsize * math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
+        return [array, 0, *array.shape, *strides]
 
     def unpack(self, builder: ir.IRBuilder, fields: Iterator[ir.Value]) -> ir.Value:
         data = builder.gep(next(fields), [next(fields)])

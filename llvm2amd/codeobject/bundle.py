@@ -34,11 +34,6 @@ def is_bundle(data: bytes) -> bool:
     return data.startswith((_MAGIC, _COMPRESSED_MAGIC))
 
 
-def bundle_targets(data: bytes) -> list[str]:
-    """The target ids of a bundle's code objects."""
-    return list(_entries(data))
-
-
 def unbundle(data: bytes, device: Target | None = None) -> bytes:
     """The code object that suits `device` best, or with no device the first that we support.
 
@@ -74,8 +69,6 @@ def _entries(data: bytes) -> dict[str, slice]:
     """Where the code object for each target id lies."""
     if data.startswith(_COMPRESSED_MAGIC):
         raise CodeObjectError("the bundle is compressed; build it without --offload-compress")
-    if not data.startswith(_MAGIC):
-        raise CodeObjectError("not an offload bundle")
     entries = {}
     _, count = _HEADER.unpack(data[_span(data, 0, _HEADER.size)])
     position = _HEADER.size

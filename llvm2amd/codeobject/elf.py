@@ -38,6 +38,7 @@ _FIXUP_SHIFTS = {"rel32@lo": 0, "rel32@hi": 32}
 
 # The loadable segments in order: their permissions, and the flags of their sections.
 _READ_ONLY, _CODE, _RELOCATED, _WRITABLE, _NOT_LOADED = range(5)
+_OTHER_HEADERS = 5  # PHDR, DYNAMIC, GNU_RELRO, GNU_STACK and NOTE
 _PERMISSIONS = (PF_R, PF_R | PF_X, PF_R | PF_W, PF_R | PF_W)
 _SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
 _SECTION_FLAGS = (
@@ -219,7 +220,8 @@ class _Linker:
 
     def _assign_addresses(self, used: list[_Section]) -> int:
         """Return where the last section ends in the file."""
-        address = offset = _FILE_HEADER.size + len(self._program_headers(used)) * _PROGRAM_HEADER.size
+        loads = {section.kind.segment for section in used} - {_NOT_LOADED}
+        address = offset = _FILE_HEADER.size + (len(loads) + _OTHER_HEADERS) * _PROGRAM_HEADER.size
         segment = _READ_ONLY
         for index, section in enumerate(used, 1):
             if section.kind.segment != segment:

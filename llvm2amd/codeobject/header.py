@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from llvm2amd.target.processors import PROCESSORS, Target, processor_features
 
 ELF_MAGIC = b"\x7fELF"
@@ -19,6 +21,7 @@ _SETTING_SHIFTS = {"sramecc": 10, "xnack": 8}
 _SIGN_CODES = {"": 1, "-": 2, "+": 3}  # any, off and on; 0 means that there is no such setting
 
 
+@cache
 def elf_flags(target: Target) -> int:
     flags = target.elf_mach | (_GENERIC_VERSION if target.has("generic") else 0)
     signs = {setting[:-1]: setting[-1] for setting in target.settings}

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import msgpack
+from elftools.common.utils import struct_parse
+from elftools.construct import Container
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import SymbolTableSection
+from elftools.elf.sections import Section, SymbolTableSection
 from elftools.elf.segments import NoteSegment
 
 from llvm2amd.codeobject import header
@@ -19,12 +21,11 @@ from llvm2amd.codeobject.descriptor import DESCRIPTOR_SIZE, ENTRY_ALIGNMENT, Des
 from llvm2amd.codeobject.placement import MAX_IMAGE_BYTES
 from llvm2amd.errors import CodeObjectError, CompileError
 from llvm2amd.target.abi import CODE_OBJECT_VERSIONS, KernelArg
-from llvm2amd.target.processors import Target, find_target
-
-__all__ = ["CodeObjectError", "Image", "Kernel", "Relocation", "Segment", "Symbol", "read_code_object"]
+from llvm2amd.target.processors import TRIPLE, Target, find_target
 
 MAX_KERNARG_BYTES = 1 << 24
 
+_EI_OSABI = 7
 _WRITTEN_ONLY_BY_LOADER = (".dynamic", ".got", ".data.rel.ro", ".relro_padding")
 
 _T = TypeVar("_T")
@@ -102,6 +103,11 @@ class Image:
     def load(self, base: int) -> bytearray:
         """The image as it is in memory at address `base`."""
         memory = bytearray(self.size)
+        self.load_into(memoryview(memory), base)
+        return memory
+
+    def load_into(self, memory: memoryview, base: int) -> None:
+        """The same, in `size` bytes that are zero. Those that stay zero are not touched."""
         for segment in self.segments:
             memory[segment.address : segment.address + len(segment.data)] = segment.data
         for address, kind, value, undefined, weak in self.relocations:
@@ -110,7 +116,6 @@ class Image:
             part = _RELOCATED_BYTES[kind]
             pointer = ((value if undefined else base + value) % 2**64).to_bytes(8, "little")
             memory[address : address + len(part)] = pointer[part.start : part.stop]
-        return memory
 
 
 def read_code_object(data: bytes) -> Image:
@@ -130,14 +135,14 @@ def _damaged(why: str) -> CodeObjectError:
 
 def _read_image(elf: ELFFile, data: bytes) -> Image:
     version = _check_header(elf)
-    metadata = _read_metadata(elf)
+    program_headers, sections = (
+        _program_headers(elf),
+        list(elf.iter_sections()),
+    )  # slow, so only once
+    metadata = _read_metadata(elf, program_headers)
     target = _read_target(elf["e_flags"], metadata)
-    segments = _read_segments(elf, data)
-    tables = {
-        section["sh_type"]: section
-        for section in elf.iter_sections()
-        if isinstance(section, SymbolTableSection)
-    }
+    segments = _read_segments(program_headers, data)
+    tables = {section["sh_type"]: section for section in sections if isinstance(section, SymbolTableSection)}
     if "SHT_DYNSYM" not in tables:
         raise _damaged("it has no dynamic symbols")
     symbols = {
@@ -146,7 +151,7 @@ def _read_image(elf: ELFFile, data: bytes) -> Image:
         if kind in tables
         for symbol in _read_symbols(tables[kind], segments)
     }
-    relocations = list(_read_relocations(elf, tables["SHT_DYNSYM"], segments))
+    relocations = list(_read_relocations(sections, tables["SHT_DYNSYM"], segments))
     kernels = [_read_kernel(k, target, segments, symbols) for k in _list(metadata, "amdhsa.kernels", dict)]
     return Image(
         target=kernels[0].target if kernels else target,
@@ -159,7 +164,7 @@ def _read_image(elf: ELFFile, data: bytes) -> Image:
         printf_formats=_list(metadata, "amdhsa.printf", str),
         has_variables=any(
             section["sh_flags"] & SH_FLAGS.SHF_WRITE and section.name not in _WRITTEN_ONLY_BY_LOADER
-            for section in elf.iter_sections()
+            for section in sections
         ),
     )
 
@@ -170,21 +175,36 @@ def _check_header(elf: ELFFile) -> int:
         raise CodeObjectError(f"not an AMDGPU code object: its machine is {elf['e_machine']}")
     if elf["e_type"] != "ET_DYN":
         raise CodeObjectError(f"the code object is {elf['e_type']}, not ET_DYN; link it with ld.lld -shared")
+    if elf.e_ident_raw[_EI_OSABI] != header.OSABI_AMDGPU_HSA:
+        raise CodeObjectError(f"the code object is not for ROCm; build it for {TRIPLE}")
     version: int = elf["e_ident"]["EI_ABIVERSION"] + header.ABI_VERSION_BIAS
     if version not in CODE_OBJECT_VERSIONS:
         raise CodeObjectError(f"code object version {version} is not supported; 4, 5 and 6 are")
     return version
 
 
-def _read_metadata(elf: ELFFile) -> _Metadata:
-    segments = (segment for segment in elf.iter_segments() if isinstance(segment, NoteSegment))
+def _program_headers(elf: ELFFile) -> list[Container]:
+    """`iter_segments` would also search the sections for the dynamic segment's strings."""
+    offsets = (elf["e_phoff"] + index * elf["e_phentsize"] for index in range(elf["e_phnum"]))
+    return [struct_parse(elf.structs.Elf_Phdr, elf.stream, offset) for offset in offsets]
+
+
+def _read_metadata(elf: ELFFile, program_headers: list[Container]) -> _Metadata:
+    """A linker keeps the note of each object file that it is given, so their lists are joined."""
+    segments = (NoteSegment(each, elf.stream, elf) for each in program_headers if each["p_type"] == "PT_NOTE")
+    parts = []
     for note in (note for segment in segments for note in segment.iter_notes()):
         kind: object = note["n_type"]  # a number, for a type that pyelftools has no name for
         if note["n_name"] == header.NOTE_OWNER and kind == header.NT_AMDGPU_METADATA:
-            metadata = msgpack.unpackb(note["n_descdata"])
-            if isinstance(metadata, dict):
-                return metadata
-    raise _damaged("it has no metadata note")
+            parts.append(_checked(msgpack.unpackb(note["n_descdata"]), "map", dict))
+    if not parts:
+        raise _damaged("it has no metadata note")
+    lists = {
+        key: [item for part in parts for item in _list(part, key, object)]
+        for key in ("amdhsa.kernels", "amdhsa.printf")
+        if any(key in part for part in parts)
+    }
+    return {**parts[0], **lists}
 
 
 def _read_target(flags: int, metadata: _Metadata) -> Target:
@@ -198,10 +218,10 @@ def _read_target(flags: int, metadata: _Metadata) -> Target:
         raise _damaged(str(error)) from error
 
 
-def _read_segments(elf: ELFFile, data: bytes) -> list[Segment]:
+def _read_segments(program_headers: list[Container], data: bytes) -> list[Segment]:
     segments: list[Segment] = []
     end = 0
-    for each in elf.iter_segments("PT_LOAD"):
+    for each in (each for each in program_headers if each["p_type"] == "PT_LOAD"):
         address, size, offset, stored = (each[k] for k in ("p_vaddr", "p_memsz", "p_offset", "p_filesz"))
         if offset + stored > len(data) or stored > size or address < end:
             raise _damaged(f"the segment at {address:#x} is cut short or overlaps another")
@@ -239,10 +259,10 @@ def _read_symbols(table: SymbolTableSection, segments: list[Segment]) -> Iterato
 
 
 def _read_relocations(
-    elf: ELFFile, table: SymbolTableSection, segments: list[Segment]
+    sections: list[Section], table: SymbolTableSection, segments: list[Segment]
 ) -> Iterator[Relocation]:
-    sections = (section for section in elf.iter_sections("SHT_RELA") if section["sh_addr"])
-    section = next(sections, None)  # the dynamic ones; others are not loaded
+    dynamic = (section for section in sections if section["sh_type"] == "SHT_RELA" and section["sh_addr"])
+    section = next(dynamic, None)  # others are not loaded
     for entry in section.iter_relocations() if isinstance(section, RelocationSection) else ():
         address, kind, value = entry["r_offset"], entry["r_info_type"], entry["r_addend"]
         if kind not in _RELOCATED_BYTES:

@@ -52,9 +52,8 @@ def gnu_hash_table(names: Sequence[str], first: int) -> tuple[bytes, list[str]]:
             buckets[value % len(buckets)] = index
         chain.append(value | 1)
     layout = f"<4I{len(bloom)}Q{len(buckets) + len(chain)}I"
-    return struct.pack(
-        layout, len(buckets), first, len(bloom), _GNU_HASH_SHIFT, *bloom, *buckets, *chain
-    ), order
+    table = struct.pack(layout, len(buckets), first, len(bloom), _GNU_HASH_SHIFT, *bloom, *buckets, *chain)
+    return table, order
 
 
 def sysv_hash_table(names: Sequence[str]) -> bytes:

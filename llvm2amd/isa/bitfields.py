@@ -42,7 +42,9 @@ class Modifier:
     which assembly names them, with -1 for a place that must stay zero.
     """
 
-    __slots__ = ("default", "highest", "lowest", "mask", "name", "order", "shift", "style", "toggles")
+    __slots__ = (
+        "absent", "default", "highest", "lowest", "mask", "name", "order", "shift", "style", "toggles",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -59,6 +61,7 @@ class Modifier:
         self.default = default
         self.order = order
         self.mask = sum(toggles)
+        self.absent = sum(1 << i for i, toggle in enumerate(toggles) if not toggle)  # bits of the value
         self.lowest = -(1 << len(toggles) - 1) if signed else 0
         self.highest = self.lowest + span(0, len(toggles))
         first = toggles[0].bit_length() - 1
@@ -81,12 +84,7 @@ class Modifier:
         return value if value <= self.highest else value + 2 * self.lowest
 
     def holds(self, value: int) -> bool:
-        if not self.lowest <= value <= self.highest:
-            return False
-        difference = value ^ self.default
-        return self.shift >= 0 or all(
-            toggle or not difference >> i & 1 for i, toggle in enumerate(self.toggles)
-        )
+        return self.lowest <= value <= self.highest and not (value ^ self.default) & self.absent
 
     def restricted(self, order: tuple[int, ...]) -> Modifier:
         """The same modifier for an opcode that has only the bits in `order`."""

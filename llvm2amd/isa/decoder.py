@@ -43,7 +43,7 @@ def decode(
         if size <= len(chunk):
             return inst, size
         reason = "the code ends inside an instruction"
-    raise DecodingError(f"cannot decode {word & DWORD:#010x} at offset {offset:#x} for {isa.key}: {reason}")
+    raise DecodingError(f"cannot decode {word & DWORD:#010x} for {isa.key}: {reason}")
 
 
 @cache

@@ -13,6 +13,7 @@ from llvm2amd.isa.tables import Isa
 
 # Not fields: a bit for each source that is written as a literal although something shorter would do.
 FORCED_LITERALS = ("lit", "lit64")
+_CHANGE_CONSTANTS = frozenset((*FORCED_LITERALS, "op_sel_hi"))  # the same number then has other bits
 RELOCATED = bytes(4)
 
 
@@ -47,10 +48,8 @@ def _encode(inst: Instruction, encoding: Encoding) -> bytes:
     if len(inst.srcs) != len(encoding.srcs) or (position and not (encoding.optional_def and position == 1)):
         raise EncodingError(f"takes {len(encoding.defs)} destinations and {len(encoding.srcs)} sources")
     known = encoding.known
-    if mods and (
-        "lit" in mods or "lit64" in mods or "op_sel_hi" in mods
-    ):  # these change what a constant means
-        known = tuple({} for _ in known) if any(isinstance(src, int) for src in inst.srcs) else known
+    if mods and not _CHANGE_CONSTANTS.isdisjoint(mods) and any(isinstance(src, int) for src in inst.srcs):
+        known = tuple({} for _ in known)
     literal = b""
     for operand in (*inst.defs, *inst.srcs):
         bits = known[position].get(operand)

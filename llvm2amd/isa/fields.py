@@ -52,9 +52,7 @@ def _counter(name: str, low: int, width: int) -> Modifier:
 
 
 DELAY_ALU = _packing(number("instid0", 0, 4), number("instskip", 4, 3), number("instid1", 7, 4))
-HWREG = _packing(
-    number("id", 0, 6), number("offset", 6, 5), number("last_bit", 11, 5, default=31)
-)  # size - 1
+HWREG = _packing(number("id", 0, 6), number("offset", 6, 5), number("last_bit", 11, 5, default=31))
 LOADCNT_DSCNT = _packing(_counter("loadcnt", 8, 6), _counter("dscnt", 0, 6))
 STORECNT_DSCNT = _packing(_counter("storecnt", 8, 6), _counter("dscnt", 0, 6))
 DEPCTR = _packing(

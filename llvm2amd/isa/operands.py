@@ -39,13 +39,8 @@ def exchange_null(family: Family, code: int) -> int:
 def _scalar_exists(family: Family, operand: Reg) -> bool:
     index, size = operand.index, operand.size
     if index < SGPR_COUNT or index in TTMPS:
-        end = (
-            TTMPS.stop
-            if index in TTMPS
-            else GFX9_SGPRS
-            if family.generation == 9 and size > 2
-            else SGPR_COUNT
-        )
+        numbered = GFX9_SGPRS if family.generation == 9 and size > 2 else SGPR_COUNT
+        end = TTMPS.stop if index in TTMPS else numbered
         return index % min(4, 1 << (size - 1).bit_length()) == 0 and index + size <= end
     if index == NULL.index:
         return family.generation > 9

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from llvm2amd.isa import fields, syntax
 from llvm2amd.isa.errors import AssemblyError
-from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, SPECIAL_NAMES, VGPR0, Reg, reg, ttmp
+from llvm2amd.isa.operands import TTMPS
+from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, SPECIAL_NAMES, VGPR0, Reg, reg
 from llvm2amd.isa.tables import Isa
 
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d*")
@@ -22,7 +23,7 @@ _FILES = {
     "a": range(AGPR0, REGISTER_END),
     "acc": range(AGPR0, REGISTER_END),
     "s": range(SGPR_COUNT),
-    "ttmp": range(ttmp(0).index, ttmp(16).index),
+    "ttmp": TTMPS,
 }
 _NAMED = {
     spelling: reg(*key)

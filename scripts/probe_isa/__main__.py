@@ -5,10 +5,9 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from pathlib import Path
 
 from llvm2amd.isa.layouts import FAMILIES, SMEM_HAS_IMMEDIATE, Family
-from llvm2amd.isa.tables import DATA
+from llvm2amd.isa.tables import DATA, SHORT_FORMATS
 from scripts.probe_isa import meaning
 from scripts.probe_isa.discover import Found, Operand, discover, returning_text
 from scripts.probe_isa.legality import form_probe, modifier_probes, operand_probe, run_probes
@@ -19,7 +18,6 @@ from scripts.probe_isa.symbols import alias_row, dual_forms, symbol_rows
 HEADER = """\
 # Written by `python -m scripts.probe_isa`; docs/isa.md explains the columns.
 # name mnemonic unit format number fixed-bits defs srcs modifiers forms traits"""
-SHORT_FORMATS = ("vop1", "vop2", "vopc")
 LEFT_OUT = (
     "v_interp",
     "v_illegal",
@@ -188,7 +186,7 @@ def main() -> int:
     check = parser.parse_args().check
     found = {cpu: discover(cpu) for cpu in FAMILIES}
     spellings = assign_names(found)
-    tables = {Path(DATA, f"{cpu}.txt"): derive(cpu, opcodes, spellings) for cpu, opcodes in found.items()}
+    tables = {DATA / f"{cpu}.txt": derive(cpu, opcodes, spellings) for cpu, opcodes in found.items()}
     stale = [path for path, table in tables.items() if not path.exists() or path.read_text() != table]
     for path in stale:
         print(f"{path.name} {'is out of date' if check else 'written'}")

@@ -1,6 +1,6 @@
 import pytest
 
-from llvm2amd.codeobject.bundle import bundle_targets, unbundle, write_bundle
+from llvm2amd.codeobject.bundle import code_objects, unbundle, write_bundle
 from llvm2amd.errors import CodeObjectError
 from llvm2amd.target.processors import TRIPLE, find_target
 from tests.support.tools import run
@@ -48,7 +48,7 @@ def test_a_device_gets_the_closest_entry(device, entry):
 
 def test_without_a_device():
     bundle = write_bundle(OBJECTS)
-    assert bundle_targets(bundle) == list(OBJECTS)
+    assert code_objects(bundle) == list(OBJECTS.values())[1:]  # the first is for a processor we refuse
     assert unbundle(bundle) == b"any gfx11"
     assert unbundle(b"\x7fELF") == b"\x7fELF"
 

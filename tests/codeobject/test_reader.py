@@ -36,12 +36,26 @@ def test_reads_llvms_symbolic_relocations():
     assert image.target == find_target("gfx942:xnack-")
 
 
-def test_says_why_a_sound_file_cannot_be_read():
+def linked(folder, triple, *sources):
+    paths = [folder / f"{index}.o" for index in range(len(sources))]
+    for path, source in zip(paths, sources, strict=True):
+        path.write_bytes(run("llc-22", f"-mtriple={triple}", "-mcpu=gfx942", "-filetype=obj", input=source))
+    run("ld.lld-22", "-shared", *map(str, paths), "-o", str(folder / "out"))
+    return (folder / "out").read_bytes()
+
+
+def test_reads_the_kernels_of_every_linked_object_file(tmp_path):
+    sources = ("define void @f() { ret void }", EMPTY_KERNEL, EMPTY_KERNEL.replace("@k", "@other"))
+    assert list(read_code_object(linked(tmp_path, TRIPLE, *sources)).kernels) == ["k", "other"]
+
+
+def test_says_why_a_sound_file_cannot_be_read(tmp_path):
     unlinked = run("llc-22", f"-mtriple={TRIPLE}", "-mcpu=gfx942", "-filetype=obj", input=EMPTY_KERNEL)
     for data, message in (
         (b"", "not a code object"),
         (run("llc-22", "-mtriple=x86_64", "-filetype=obj"), "not an AMDGPU code object"),
         (unlinked, "link it with ld.lld"),
+        (linked(tmp_path, "amdgcn-amd-amdpal", EMPTY_KERNEL), "not for ROCm"),
         (llvm_build(EMPTY_KERNEL, "gfx900"), "not supported.*gfx900"),
     ):
         with pytest.raises(CodeObjectError, match=message):

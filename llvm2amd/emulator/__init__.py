@@ -1,1 +1,10 @@
-"""A strict emulator that runs a code object from its bytes. It knows nothing of the compiler."""
+"""A strict emulator that runs a code object from its bytes. It knows nothing of the compiler.
+
+program, step    a loaded code object, and each instruction made ready to run
+dispatch         how waves start; `scheduler` runs them
+wave, memory, counters    their state
+site             how the modules in `semantics/` register opcodes
+alu, operands, dpp, transfers, atomics    what those modules build instructions from
+numbers, formats, matrix_layouts          arithmetic on arrays of lanes
+timing           the cycle model
+"""

@@ -29,7 +29,7 @@ Writer = Callable[[Wave, Any, Where], None]
 Denormals = Literal["mode", "flush", "keep"]
 
 DESTINATION = 3  # its bit in op_sel
-_WHOLE_DWORD = 6
+WHOLE_DWORD = 6  # as an SDWA selection
 _SDWA_FIELDS = ((0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (0, 32))  # shift and width
 _SDWA_SIGN_EXTEND, _SDWA_PRESERVE = 1, 2
 _OUTPUT_SCALES = (1.0, 2.0, 4.0, 0.5)
@@ -56,13 +56,23 @@ def describe(signature: str, function: Function, **options: Any) -> Operation:
 
 def operation(names: str, signature: str, function: Function, **options: Any) -> None:
     """Register an operation under each of the space-separated `names`."""
-    register(names, describe(signature, function, **options))
-
-
-def register(names: str, described: Operation) -> None:
+    described = describe(signature, function, **options)
     for name in names.split():
         OPERATIONS[name] = described
         BUILDERS[name] = lambda site: build_operation(site, described)
+
+
+def same_kind(kind: str, count: int) -> str:
+    """The signature of an operation whose sources and result are of one kind."""
+    return f"{kind} " * count + f"-> {kind}"
+
+
+def swapped(function: Function) -> Function:
+    return lambda a, b, *rest: function(b, a, *rest)
+
+
+def chain(first: Function, second: Function) -> Function:
+    return lambda a, b, c: second(first(a, b), c)
 
 
 def build_operation(site: Site, described: Operation) -> Action:
@@ -148,7 +158,7 @@ def _interpret(raw: Reader, kind: Kind, negate: int, absolute: int, flush: bool)
 
 
 def _sub_dword_field(site: Site, modifier: str) -> tuple[int, int]:
-    selection = site.mod(modifier, _WHOLE_DWORD)
+    selection = site.mod(modifier, WHOLE_DWORD)
     if selection >= len(_SDWA_FIELDS):
         raise Fault(f"{modifier}:{selection} is reserved")
     return _SDWA_FIELDS[selection]
@@ -255,19 +265,24 @@ def _float_finisher(site: Site, described: Operation, kind: Kind) -> Callable[[A
     clamp, scale = site.mod("clamp"), _output_scale(site, kind)
     flush = flushes(site, kind, described.denormals, output=True) or scale != 1
     saturate = kind.name == "f16" and mode.fp16_overflow
-    nan_to_zero = mode.dx10_clamp or not site.target.has("ieee_mode")
 
     def finish(value: Array) -> Array:
         if scale != 1:
             value = value * scale + 0.0  # which also makes -0 positive
         if clamp:
-            value = np.where(value > 0 if nan_to_zero else ~(value <= 0), np.minimum(value, 1), 0)
+            value = clamped(site, value)
         if saturate:
             value = np.where(np.isinf(value), value, np.clip(value, -_LARGEST_F16, _LARGEST_F16))
         bits = to_bits(kind, value, rounding)
         return flush_bits(kind, bits) if flush else bits
 
     return finish if clamp or flush or saturate or rounding or kind.name == "bf16" else None
+
+
+def clamped(site: Site, value: Array) -> Array:
+    """Between zero and one."""
+    nan_to_zero = site.mode.dx10_clamp or not site.target.has("ieee_mode")
+    return np.where(value > 0 if nan_to_zero else ~(value <= 0), np.minimum(value, 1), 0)
 
 
 def _output_scale(site: Site, kind: Kind) -> float:

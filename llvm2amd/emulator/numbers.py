@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +57,26 @@ def choose(condition: Array, chosen: Array, other: Array) -> Array:
 
 def bits_of(value: Array) -> Array:
     return value.view(f"u{value.itemsize}")
+
+
+def wide(value: Array) -> Array:
+    return value.astype(np.int64)
+
+
+def as_double(value: Array) -> Array:
+    return value.astype(np.float64)
+
+
+def split_fields(value: Array, width: int, is_signed: bool = False) -> Iterator[Array]:
+    """The parts of a dword, lowest first."""
+    bits, sign = wide(value), is_signed << width - 1
+    return ((bits >> shift & (1 << width) - 1 ^ sign) - sign for shift in range(0, 32, width))
+
+
+def join_fields(width: int, *parts: Array) -> Array:
+    """The inverse of `split_fields`."""
+    shifted = [(wide(part) & (1 << width) - 1) << width * i for i, part in enumerate(parts)]
+    return reduce(np.bitwise_or, shifted)
 
 
 def from_bits(kind: Kind, raw: Array) -> Array:

@@ -76,7 +76,8 @@ class _Scheduler:
 
 def _run_wave(wave: Wave, turn: int) -> int:
     """Run until the wave yields or has used its turn. Return the instructions that it used."""
-    counters, ready, used, pc = wave.counters, wave.ready, 0, wave.pc
+    counters, ready, executions = wave.counters, wave.ready, wave.program.executions
+    used, pc = 0, wave.pc
     try:
         while used < turn:
             pc = wave.pc
@@ -84,7 +85,7 @@ def _run_wave(wave: Wave, turn: int) -> int:
             if counters.busy & step.conflicts:
                 counters.check(step.reads, step.writes, step.access)
             wave.pc = step.next_pc
-            step.count += 1
+            executions[step] += 1
             used += step.counted
 
             now = wave.clock

@@ -5,11 +5,12 @@ program, does all the deciding that it can, and returns what is to be done on ea
 
     @semantics(r"v_swap_b32")
     def swap(site: Site) -> Action:
-        first, second = site.rows(site.defs[0]), site.rows(site.srcs[0])
+        first, second = (site.rows(target) for target in site.defs)
         def run(wave: Wave) -> None:
             ...
         return run
 
+Launches and threads share a closure, so it keeps no state of its own.
 Wait counters, register limits and the cycle model need nothing from a builder.
 """
 

@@ -51,11 +51,8 @@ def scratch_spans(
         raise Fault(f"the scratch base {base:#x} is not within this wave's scratch", int(lanes[0]))
     offsets = offsets + shift
     check_bounds("scratch", lanes, offsets, size, wave.scratch_bytes)
-    return [
-        Span(
-            wave.scratch, lanes, (lanes if owners is None else owners) * wave.scratch_bytes + offsets, size, 0
-        )
-    ]
+    starts = (lanes if owners is None else owners) * wave.scratch_bytes
+    return [Span(wave.scratch, lanes, starts + offsets, size, 0)]
 
 
 def lds_spans(wave: Wave, lanes: Array, offsets: Array, size: int, start: int = 0) -> list[Span]:

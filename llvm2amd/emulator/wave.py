@@ -163,7 +163,7 @@ class Wave:
 
     def set_mode(self, mode: Mode) -> None:
         self.mode = mode
-        self.steps = self.program.steps(mode)
+        self.steps = self.program.code.steps(mode)
 
     def set_exec_mask(self, bits: int) -> None:
         self.s[EXEC_LO.index] = bits & DWORD

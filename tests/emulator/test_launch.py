@@ -1,5 +1,7 @@
 """What launch accepts and refuses, and what a kernel finds when it starts."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -105,6 +107,17 @@ def test_a_read_only_array_can_be_read_but_not_written(code):
     assert out.tolist() == [0, 2, 4, 6]
     with pytest.raises(LaunchError, match="read-only memory in argument 0"):
         launch(code, "scale", 1, 4, [fixed, out, 2.0])
+
+
+def test_launches_of_one_kernel_keep_their_own_counts(code):
+    def scale(groups):
+        return launch(code, "scale", groups, 4, [floats(), floats(), 2.0])
+
+    one = scale(1)
+    with ThreadPoolExecutor(4) as pool:
+        many = list(pool.map(scale, range(1, 40)))
+    assert many[0] == one
+    assert [each.instructions for each in many] == [groups * one.instructions for groups in range(1, 40)]
 
 
 def test_the_instruction_limit_is_exact(code):

@@ -9,8 +9,9 @@ from llvm2amd.codeobject.reader import read_code_object
 from llvm2amd.emulator.dispatch import Dispatch, Shape
 from llvm2amd.emulator.fault import Fault
 from llvm2amd.emulator.memory import AddressSpace
-from llvm2amd.emulator.program import Program, Step
+from llvm2amd.emulator.program import Program
 from llvm2amd.emulator.site import find_builder
+from llvm2amd.emulator.step import Step
 from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.registers import sgpr, vgpr
 from llvm2amd.isa.sizes import operand_sizes
@@ -63,7 +64,7 @@ def test_every_opcode(target):
             wave.v.dwords.fill(0)
             wave.set_exec_mask((1 << wave.size) - 1)
             try:
-                step = Step(wave.program, example(op, wave.size), mode, 0)
+                step = Step(example(op, wave.size), wave.program.machine, mode, 0)
                 if step.access:
                     wave.counters.issue(step.access, 0)
                 with np.errstate(all="ignore"):

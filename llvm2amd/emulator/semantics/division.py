@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llvm2amd.emulator.alu import operation
+from llvm2amd.emulator.alu import operation, same_kind
 from llvm2amd.emulator.numbers import Array, bits_of, fma, fma_f64, quieten
-from llvm2amd.emulator.semantics.integer import uniform
 
 
 class Scaling(NamedTuple):
@@ -96,13 +95,13 @@ def _segment_of_two_over_pi(angle: Array, segment: Array) -> Array:
 
 
 for _kind in ("f32", "f64"):
-    operation(f"v_div_scale_{_kind}", f"{uniform(_kind, 3)} mask", _scale, denormals="keep")
+    operation(f"v_div_scale_{_kind}", f"{same_kind(_kind, 3)} mask", _scale, denormals="keep")
     operation(
         f"v_div_fmas_{_kind}",
         f"{_kind} {_kind} {_kind} mask -> {_kind}",
         _fma_and_scale_back,
         denormals="keep",
     )
-    operation(f"v_div_fixup_{_kind}", uniform(_kind, 3), _fix_up)
-operation("v_div_fixup_f16 v_div_fixup_legacy_f16", uniform("f16", 3), _fix_up)
+    operation(f"v_div_fixup_{_kind}", same_kind(_kind, 3), _fix_up)
+operation("v_div_fixup_f16 v_div_fixup_legacy_f16", same_kind("f16", 3), _fix_up)
 operation("v_trig_preop_f64", "f64 u32 -> f64", _segment_of_two_over_pi)

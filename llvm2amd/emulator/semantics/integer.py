@@ -2,40 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
-from llvm2amd.emulator.alu import Function, build_operation, describe, operation
-from llvm2amd.emulator.numbers import KINDS, Array
+from llvm2amd.emulator.alu import Function, build_operation, chain, describe, operation, same_kind, swapped
+from llvm2amd.emulator.numbers import KINDS, Array, join_fields, split_fields, wide
 from llvm2amd.emulator.operands import lane_reader, write_rows
 from llvm2amd.emulator.site import Action, Site, semantics
 from llvm2amd.emulator.wave import DWORD, Wave
-
-
-def uniform(kind: str, count: int) -> str:
-    """The signature of an operation whose sources and result are of one kind."""
-    return f"{kind} " * count + f"-> {kind}"
-
-
-def swapped(function: Function) -> Function:
-    return lambda a, b, *rest: function(b, a, *rest)
-
-
-def wide(value: Array) -> Array:
-    return value.astype(np.int64)
-
-
-def fields(value: Array, width: int, is_signed: bool = False) -> Iterator[Array]:
-    """The parts of a dword, lowest first."""
-    bits, sign = wide(value), is_signed << width - 1
-    return ((bits >> shift & (1 << width) - 1 ^ sign) - sign for shift in range(0, 32, width))
-
-
-def pack(width: int, *parts: Array) -> Array:
-    shifted = [(wide(part) & (1 << width) - 1) << width * i for i, part in enumerate(parts)]
-    return reduce(np.bitwise_or, shifted)
 
 
 def _u24(value: Array) -> Array:
@@ -72,10 +47,6 @@ def _median(a: Array, b: Array, c: Array) -> Array:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-def chain(first: Function, second: Function) -> Function:
-    return lambda a, b, c: second(first(a, b), c)
-
-
 def _saturating_add(kind: str, a: Array, b: Array) -> Array:
     limits = np.iinfo(f"{kind[0]}{int(kind[1:]) // 8}")
     total: Array = np.clip(wide(a) + b, limits.min, limits.max)
@@ -83,7 +54,7 @@ def _saturating_add(kind: str, a: Array, b: Array) -> Array:
 
 
 for _kind in ("u16", "i16", "u32", "i32", "u64", "i64"):
-    _two, _three, _fits = uniform(_kind, 2), uniform(_kind, 3), not _kind.endswith("64")
+    _two, _three, _fits = same_kind(_kind, 2), same_kind(_kind, 3), not _kind.endswith("64")
     operation(f"v_add_nc_{_kind}", _two, np.add, saturates=_fits)
     operation(f"v_sub_nc_{_kind}", _two, np.subtract, saturates=_fits)
     operation(f"v_subrev_nc_{_kind} v_subrev_{_kind}", _two, swapped(np.subtract), saturates=_fits)
@@ -112,20 +83,20 @@ for _name, _carrying in (
 for _sign, _low24 in (("u", _u24), ("i", _i24)):
     _kind = f"{_sign}32"
     _product = partial(lambda low, a, b: low(a) * low(b), _low24)
-    operation(f"v_mul_{_kind}_{_sign}24", uniform(_kind, 2), _product, saturates=True)
-    operation(f"v_mad_{_kind}_{_sign}24", uniform(_kind, 3), chain(_product, np.add), saturates=True)
+    operation(f"v_mul_{_kind}_{_sign}24", same_kind(_kind, 2), _product, saturates=True)
+    operation(f"v_mad_{_kind}_{_sign}24", same_kind(_kind, 3), chain(_product, np.add), saturates=True)
     operation(
         f"v_mul_hi_{_kind}_{_sign}24",
-        uniform(_kind, 2),
+        same_kind(_kind, 2),
         partial(lambda f, a, b: f(wide(a), b) >> 32, _product),
     )
-    operation(f"v_mul_hi_{_kind}", uniform(_kind, 2), lambda a, b: wide(a) * b >> 32)
+    operation(f"v_mul_hi_{_kind}", same_kind(_kind, 2), lambda a, b: wide(a) * b >> 32)
     _signature = f"{_sign}16 {_sign}16 {_kind} -> {_kind}"
     operation(f"v_mad_{_kind}_{_sign}16", _signature, lambda a, b, c: wide(a) * b + c, saturates=True)
 
-operation("v_mul_lo_u16", uniform("u16", 2), np.multiply)
-operation("v_mul_lo_u32", uniform("u32", 2), np.multiply)
-operation("v_mul_u64", uniform("u64", 2), np.multiply)
+operation("v_mul_lo_u16", same_kind("u16", 2), np.multiply)
+operation("v_mul_lo_u32", same_kind("u32", 2), np.multiply)
+operation("v_mul_u64", same_kind("u64", 2), np.multiply)
 operation("v_mad_u64_u32", "u32 u32 u64 -> u64 mask", _mad_u64)
 operation("v_mad_i64_i32", "i32 i32 i64 -> i64 mask", _mad_i64)
 operation("v_mad_nc_u64_u32", "u32 u32 u64 -> u64", lambda a, b, c: a.astype(np.uint64) * b + c)
@@ -134,11 +105,11 @@ operation("v_lshl_add_u64", "u64 u32 u64 -> u64", lambda a, b, c: (a << np.where
 
 for _bits in (16, 32, 64):
     _kind, _amount = f"u{_bits}", "u16" if _bits == 16 else "u32"
-    operation(f"v_mov_b{_bits}", uniform(_kind, 1), lambda a: a)
-    operation(f"v_not_b{_bits}", uniform(_kind, 1), np.invert)
-    operation(f"v_and_b{_bits}", uniform(_kind, 2), np.bitwise_and)
-    operation(f"v_or_b{_bits}", uniform(_kind, 2), np.bitwise_or)
-    operation(f"v_xor_b{_bits}", uniform(_kind, 2), np.bitwise_xor)
+    operation(f"v_mov_b{_bits}", same_kind(_kind, 1), lambda a: a)
+    operation(f"v_not_b{_bits}", same_kind(_kind, 1), np.invert)
+    operation(f"v_and_b{_bits}", same_kind(_kind, 2), np.bitwise_and)
+    operation(f"v_or_b{_bits}", same_kind(_kind, 2), np.bitwise_or)
+    operation(f"v_xor_b{_bits}", same_kind(_kind, 2), np.bitwise_xor)
     operation(
         f"v_cndmask_b{_bits}", f"{_kind} {_kind} mask -> {_kind}", lambda a, b, mask: np.where(mask, b, a)
     )
@@ -198,22 +169,22 @@ def _count_below(first_lane: int, mask: Array, base: Array) -> Array:
 
 
 def _differences(width: int, a: Array, b: Array, masked: bool = False) -> Array:
-    pairs = zip(fields(a, width), fields(b, width), strict=True)
+    pairs = zip(split_fields(a, width), split_fields(b, width), strict=True)
     total: Array = np.sum([abs(x - y) * (not masked or y != 0) for x, y in pairs], axis=0)
     return total
 
 
 def _quad_differences(masked: bool, a: Array, b: Array, c: Array) -> Array:
-    return pack(16, *(_differences(8, a >> 8 * i, b, masked) + wide(c >> 16 * i) for i in range(4)))
+    return join_fields(16, *(_differences(8, a >> 8 * i, b, masked) + wide(c >> 16 * i) for i in range(4)))
 
 
 def _average_bytes(a: Array, b: Array, c: Array) -> Array:
-    triples = zip(fields(a, 8), fields(b, 8), fields(c, 8), strict=True)
-    return pack(8, *(x + y + (z & 1) >> 1 for x, y, z in triples))
+    triples = zip(split_fields(a, 8), split_fields(b, 8), split_fields(c, 8), strict=True)
+    return join_fields(8, *(x + y + (z & 1) >> 1 for x, y, z in triples))
 
 
 def _saturate_parts(width: int, low: int, high: int, *parts: Array) -> Array:
-    return pack(width, *(np.clip(wide(part), low, high) for part in parts))
+    return join_fields(width, *(np.clip(wide(part), low, high) for part in parts))
 
 
 _DWORD_OPERATIONS: dict[int, dict[str, Function]] = {
@@ -251,7 +222,7 @@ _DWORD_OPERATIONS: dict[int, dict[str, Function]] = {
 }
 for _count, _table in _DWORD_OPERATIONS.items():
     for _name, _function in _table.items():
-        operation(_name, uniform("u32", _count), _function)
+        operation(_name, same_kind("u32", _count), _function)
 
 _SUMS_OF_DIFFERENCES: dict[str, Function] = {
     "v_sad_u8": partial(_differences, 8),
@@ -261,7 +232,7 @@ _SUMS_OF_DIFFERENCES: dict[str, Function] = {
     "v_msad_u8": partial(_differences, 8, masked=True),
 }
 for _name, _function in _SUMS_OF_DIFFERENCES.items():
-    operation(_name, uniform("u32", 3), chain(_function, np.add), saturates=True)
+    operation(_name, same_kind("u32", 3), chain(_function, np.add), saturates=True)
 
 operation("v_qsad_pk_u16_u8", "u64 u32 u64 -> u64", partial(_quad_differences, False))
 operation("v_mqsad_pk_u16_u8", "u64 u32 u64 -> u64", partial(_quad_differences, True))
@@ -271,9 +242,9 @@ operation("v_alignbyte_b32", "u32 u32 u16 -> u32", lambda a, b, c: _funnel(a, b)
 operation("v_cvt_u32_u16", "u16 -> u32", lambda a: a)
 operation("v_cvt_i32_i16", "i16 -> i32", lambda a: a)
 operation("v_cvt_pk_i16_i32", "i32 i32 -> u32", partial(_saturate_parts, 16, -0x8000, 0x7FFF))
-operation("v_sat_pk_u8_i16", "u32 -> u16", lambda a: _saturate_parts(8, 0, 255, *fields(a, 16, True)))
-operation("v_sat_pk4_i4_i8", "u32 -> u16", lambda a: _saturate_parts(4, -8, 7, *fields(a, 8, True)))
-operation("v_sat_pk4_u4_u8", "u32 -> u16", lambda a: _saturate_parts(4, 0, 15, *fields(a, 8)))
+operation("v_sat_pk_u8_i16", "u32 -> u16", lambda a: _saturate_parts(8, 0, 255, *split_fields(a, 16, True)))
+operation("v_sat_pk4_i4_i8", "u32 -> u16", lambda a: _saturate_parts(4, -8, 7, *split_fields(a, 8, True)))
+operation("v_sat_pk4_u4_u8", "u32 -> u16", lambda a: _saturate_parts(4, 0, 15, *split_fields(a, 8)))
 for _name, _range in (("v_ashr_pk_i8_i32", (-128, 127)), ("v_ashr_pk_u8_i32", (0, 255))):
     _narrow = partial(
         lambda bounds, a, b, c: _saturate_parts(8, *bounds, a >> (c & 31), b >> (c & 31)), _range
@@ -292,7 +263,7 @@ def truth_table(table: int, a: Array, b: Array, c: Array | None = None) -> Array
 
 @semantics("v_bitop3_b(16|32)")
 def _bitop3(site: Site) -> Action:
-    signature = uniform(f"u{site.name[-2:]}", 3)
+    signature = same_kind(f"u{site.name[-2:]}", 3)
     return build_operation(site, describe(signature, partial(truth_table, site.mod("bitop3"))))
 
 

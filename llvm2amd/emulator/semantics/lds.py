@@ -101,11 +101,8 @@ def _exchange_two(site: Site) -> Action:
 
 @semantics("ds_(append|consume)")
 def _count_lanes(site: Site) -> Action:
-    offset, step, write = (
-        site.mod("offset"),
-        1 if site.name == "ds_append" else -1,
-        dword_writer(site, site.defs[0]),
-    )
+    offset, step = site.mod("offset"), 1 if site.name == "ds_append" else -1
+    write = dword_writer(site, site.defs[0])
 
     def run(wave: Wave) -> None:
         address = np.array([(wave.s[M0.index] & _M0_ADDRESS) + offset])

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llvm2amd.emulator import layouts
+from llvm2amd.emulator import matrix_layouts as layouts
 from llvm2amd.emulator.alu import flushes
 from llvm2amd.emulator.fault import Fault
 from llvm2amd.emulator.formats import WIDTHS, decode, format_on, unpack
-from llvm2amd.emulator.layouts import Shape, Spread
+from llvm2amd.emulator.matrix_layouts import Shape, Spread
 from llvm2amd.emulator.numbers import KINDS, Array, flush_bits, fma, to_bits
 from llvm2amd.emulator.operands import Reader, scalar_reader
 from llvm2amd.emulator.site import Action, Site, semantics

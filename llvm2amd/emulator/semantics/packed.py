@@ -22,9 +22,18 @@ from llvm2amd.emulator.alu import (
 )
 from llvm2amd.emulator.dpp import decode_shuffle
 from llvm2amd.emulator.fault import Fault
-from llvm2amd.emulator.numbers import KINDS, Array, Kind, fma, from_bits, odd_sum, to_bits
+from llvm2amd.emulator.numbers import (
+    KINDS,
+    Array,
+    Kind,
+    fma,
+    from_bits,
+    odd_sum,
+    split_fields,
+    to_bits,
+)
 from llvm2amd.emulator.operands import Reader
-from llvm2amd.emulator.semantics.integer import fields, truth_table
+from llvm2amd.emulator.semantics.integer import truth_table
 from llvm2amd.emulator.site import Action, Site, semantics
 from llvm2amd.emulator.wave import Wave, view_key
 from llvm2amd.isa.instruction import Instruction, Opcode
@@ -122,7 +131,7 @@ def _float_dot(kind: Kind, a: Array, b: Array, c: Array) -> Array:
 
 
 def _integer_dot(width: int, a_signed: bool, b_signed: bool, a: Array, b: Array, c: Array) -> Array:
-    pairs = zip(fields(a, width, a_signed), fields(b, width, b_signed), strict=True)
+    pairs = zip(split_fields(a, width, a_signed), split_fields(b, width, b_signed), strict=True)
     return sum((x * y for x, y in pairs), c)
 
 

@@ -260,11 +260,8 @@ def _move_from_relative(site: Site) -> Action:
 
 @semantics("s_movreld_b(32|64)")
 def _move_to_relative(site: Site) -> Action:
-    read, target, size = (
-        scalar_reader(site.srcs[-1]),
-        _indexed(site, site.defs[0], 0, DWORD),
-        site.defs[0].size,
-    )
+    read, target = scalar_reader(site.srcs[-1]), _indexed(site, site.defs[0], 0, DWORD)
+    size = site.defs[0].size
 
     def run(wave: Wave) -> None:
         index, value = target(wave), read(wave)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from llvm2amd.emulator.alu import DESTINATION, OPERATIONS, flushes, typed_reader
+from llvm2amd.emulator.alu import DESTINATION, OPERATIONS, WHOLE_DWORD, flushes, typed_reader
 from llvm2amd.emulator.dpp import decode_shuffle
 from llvm2amd.emulator.fault import Fault
 from llvm2amd.emulator.formats import FLOATS, WIDTHS, decode, encode, format_on, pack, unpack
@@ -27,7 +27,6 @@ _NAME = re.compile(
     r"v_cvt_(?P<scale>scale(f32)?_)?(?P<sr>sr_)?(?P<count>(2x)?pk\d*_)?(?P<to>\w+)_(?P<of>\w+)"
 )
 _COUNTS = {None: 1, "pk_": 2, "pk8_": 8, "pk16_": 16, "pk32_": 32, "2xpk16_": 32}
-_SDWA_DWORD = 6
 _EXPONENT_SHIFT = 23
 
 
@@ -59,8 +58,8 @@ def _source_part(site: Site, bits: int) -> int:
         return 0
     if site.op.form == "sdwa":
         site.ignore("dst_sel", "dst_unused", "sext")
-        selection = site.mod("src0_sel", _SDWA_DWORD)
-        return 0 if selection == _SDWA_DWORD else selection % (32 // bits)
+        selection = site.mod("src0_sel", WHOLE_DWORD)
+        return 0 if selection == WHOLE_DWORD else selection % (32 // bits)
     if bits == 8 and "byte_sel" in site.op.modifiers:
         return site.mod("byte_sel")
     return site.mod("op_sel") % (32 // bits) | (isinstance(site.srcs[0], Reg) and site.srcs[0].high)

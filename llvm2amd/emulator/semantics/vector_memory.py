@@ -86,11 +86,8 @@ def _scratch(site: Site, size: int) -> Locator:
 
 
 def _flat(site: Site, size: int) -> Locator:
-    read, base, shared_scratch = (
-        _addresses(site, size),
-        _flat_scratch(site),
-        site.target.has("global_scratch"),
-    )
+    read, base = _addresses(site, size), _flat_scratch(site)
+    shared_scratch = site.target.has("global_scratch")
     unseen = 0 if shared_scratch else site.mod("offset")  # before gfx1250 the aperture ignores the offset
 
     def private_spans(wave: Wave, lanes: Array, addresses: Array) -> list[Span]:

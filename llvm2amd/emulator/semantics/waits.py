@@ -1,0 +1,117 @@
+"""Waits for counters, and barriers."""
+
+from __future__ import annotations
+
+from llvm2amd.emulator import counters, timing
+from llvm2amd.emulator.counters import Stream
+from llvm2amd.emulator.fault import Fault
+from llvm2amd.emulator.numbers import signed
+from llvm2amd.emulator.site import Action, Site, semantics
+from llvm2amd.emulator.wave import Wave
+from llvm2amd.isa.registers import NULL, SCC, Reg
+
+_VM = (counters.LOADS, counters.FLAT_MEMORY)
+_LGKM = (counters.LDS, counters.SCALAR, counters.FLAT_LDS)
+_STORES, _LDS = (counters.STORES,), (counters.LDS,)
+_COUNTERS: dict[str, tuple[Stream, ...]] = {
+    "s_waitcnt_vmcnt": _VM,
+    "s_waitcnt_vscnt": _STORES,
+    "s_waitcnt_lgkmcnt": _LGKM,
+    "s_wait_loadcnt": _VM,
+    "s_wait_storecnt": _STORES,
+    "s_wait_dscnt": _LDS,
+    "s_wait_kmcnt": (counters.SCALAR,),
+    "s_wait_asynccnt": (counters.ASYNC_LOADS, counters.ASYNC_STORES),
+}
+
+
+def _wait_for(*limits: tuple[tuple[Stream, ...], int]) -> Action:
+    def run(wave: Wave) -> None:
+        for streams, count in limits:
+            wave.clock = max(wave.clock, wave.counters.wait(streams, count))
+
+    return run
+
+
+@semantics(*_COUNTERS)
+def _wait_for_one(site: Site) -> Action:
+    if any(isinstance(operand, Reg) and operand is not NULL for operand in site.srcs):
+        raise Fault("the emulator does not implement a count held in a register")
+    return _wait_for((_COUNTERS[site.name], site.immediate(-1) & 63))
+
+
+@semantics("s_wait_(load|store)cnt_dscnt")
+def _wait_for_two(site: Site) -> Action:
+    counts = site.immediate()
+    return _wait_for((_VM if "load" in site.name else _STORES, counts >> 8 & 63), (_LDS, counts & 63))
+
+
+@semantics("s_waitcnt", "s_wait_idle")
+def _wait_for_several(site: Site) -> Action:
+    if site.name == "s_wait_idle" or site.generation >= 12:
+        return _wait_for((counters.STREAMS, 0))
+    counts = site.immediate()
+    if site.generation == 11:
+        return _wait_for((_VM, counts >> 10 & 63), (_LGKM, counts >> 4 & 63))
+    lgkm = counts >> 8 & (15 if site.generation == 9 else 63)
+    return _wait_for((_VM, counts & 15 | counts >> 14 << 4), (_LGKM, lgkm))
+
+
+@semantics("s_wait_xcnt")
+def _wait_for_translation(site: Site) -> Action:
+    count = site.immediate() & 63
+    return lambda wave: wave.counters.wait_translated(count)
+
+
+@semantics("s_waitcnt_depctr")
+def _wait_for_alu(site: Site) -> Action:
+    """Only the cycle model cares: results here are never late."""
+    drained = timing.drained_registers(site.immediate())
+
+    def run(wave: Wave) -> None:
+        for registers in drained:
+            wave.clock = max(wave.clock, max(wave.ready[registers]))
+
+    return run
+
+
+_WORKGROUP_BARRIER, _CLUSTER_BARRIER = -1, -3
+
+
+def _is_workgroup_barrier(site: Site) -> bool:
+    """False for the cluster's barrier, which does nothing outside a cluster."""
+    operand = site.srcs[0]
+    if not isinstance(operand, int) or signed(operand, 16) not in (_WORKGROUP_BARRIER, _CLUSTER_BARRIER):
+        raise Fault("the emulator does not implement named barriers")
+    return signed(operand, 16) == _WORKGROUP_BARRIER
+
+
+def _wait_at_barrier(wave: Wave) -> bool:
+    wave.at_barrier = True
+    return True
+
+
+@semantics("s_barrier")
+def _barrier(site: Site) -> Action:
+    def run(wave: Wave) -> bool:
+        wave.group.signal_barrier(wave)
+        return _wait_at_barrier(wave)
+
+    return run
+
+
+@semantics("s_barrier_signal(_isfirst)?")
+def _signal(site: Site) -> Action:
+    signals, reports = _is_workgroup_barrier(site), site.name.endswith("isfirst")
+
+    def run(wave: Wave) -> None:
+        first = signals and wave.group.signal_barrier(wave)
+        if reports:
+            wave.s[SCC.index] = int(first)
+
+    return run
+
+
+@semantics("s_barrier_wait")
+def _await(site: Site) -> Action:
+    return _wait_at_barrier if _is_workgroup_barrier(site) else lambda wave: None

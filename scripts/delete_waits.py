@@ -14,7 +14,7 @@ from tests.verifier.builds import BUILDS
 from tests.verifier.deletions import CAUGHT, MISSED, Deletions
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="delete at most this many from each build")
     parser.add_argument("--only", default="", help="a pattern for the builds, such as 'triton.*gfx950'")
@@ -22,7 +22,7 @@ def main():
         "--show", default=MISSED, help="a pattern for the outcomes whose deletions are listed"
     )
     arguments = parser.parse_args()
-    outcomes = defaultdict(Counter)
+    outcomes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for build in (each for each in BUILDS if re.search(arguments.only, str(each))):
         deletions = Deletions(build)
         steps = deletions.candidates
@@ -35,7 +35,7 @@ def main():
     return int(outcomes[MISSED].total() > outcomes[CAUGHT].total() / 99)
 
 
-def _print_table(outcomes):
+def _print_table(outcomes: dict[str, Counter[str]]) -> None:
     columns = sorted({column for counts in outcomes.values() for column in counts})
     print("| outcome |", " | ".join(columns), "| all |")
     for outcome, counts in sorted(outcomes.items(), key=lambda item: -item[1].total()):

@@ -8,6 +8,7 @@ features of a target: its rules are chosen by family.
     rules        how a rule follows those paths from one instruction to a later one
     counters, cdna, mfma, rdna, scalar_pairs, wmma    the rules
     resources    registers, the kernel descriptor and the metadata
+    findings     what is reported
     check        `verify`
     listing      the text of `llvm2amd disasm`
 """

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from llvm2amd.isa.registers import EXEC, M0, VCC, reg
 from llvm2amd.target.features import CDNA2, CDNA3
 from llvm2amd.target.processors import Target
+from llvm2amd.verifier.findings import OBSERVED
 from llvm2amd.verifier.operations import SCALARS, Kind, Operation
 from llvm2amd.verifier.rules import (
-    OBSERVED,
     Measure,
     Rule,
     forbidden,

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsBytes
 
 from llvm2amd.codeobject.bundle import code_objects
 from llvm2amd.codeobject.reader import read_code_object
+from llvm2amd.errors import LaunchError
 from llvm2amd.verifier import cdna, mfma, rdna, scalar_pairs, wmma
 from llvm2amd.verifier.counters import Counters
 from llvm2amd.verifier.findings import Finding
@@ -24,8 +25,9 @@ def verify(code: CodeObject | bytes | bytearray | memoryview) -> list[Finding]:
 
     Raises `LaunchError` for data that is not a readable code object.
     """
-    if isinstance(code, str | int | PathLike):  # `bytes` would take some of these, and give nonsense
-        raise TypeError(f"code must be a CodeObject or bytes, not {type(code).__name__}")
+    # bytes() of a Path would be its name.
+    if isinstance(code, PathLike) or not isinstance(code, SupportsBytes | bytearray | memoryview):
+        raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}")
     found: dict[object, Finding] = {}
     for data in code_objects(bytes(code)):
         for graph in graphs(read_code_object(data)):

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from llvm2amd.isa.registers import EXEC
 from llvm2amd.target.processors import Target
+from llvm2amd.verifier.findings import OBSERVED
 from llvm2amd.verifier.graph import Graph, Step
 from llvm2amd.verifier.operations import Kind, Operation
-from llvm2amd.verifier.rules import OBSERVED, Breaches, Rule, follow
+from llvm2amd.verifier.rules import Breaches, Rule, follow
 
 _Test = Callable[[Operation], object]
 _MEMORY_MODEL = "AMDGPUUsage, Memory Model"
@@ -52,13 +53,13 @@ class Counters:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.old = old = target.generation == 9  # one counter for loads and stores; flat is out of order
+        self.gfx9 = gfx9 = target.generation == 9  # one counter for loads and stores; flat is out of order
         split = target.generation >= 12
         self.source = f"{target.family} ISA, Data Dependency Resolution"
         self.loads = Counter("loadcnt", "loadcnt" if split else "vmcnt", 63, self._counts_as_load)
         stores = Counter("storecnt", "storecnt" if split else "vscnt", 63, self._counts_as_store)
-        self.stores = self.loads if old else stores
-        self.lds = Counter("dscnt", "dscnt" if split else "lgkmcnt", 15 if old else 63, self._counts_as_lds)
+        self.stores = self.loads if gfx9 else stores
+        self.lds = Counter("dscnt", "dscnt" if split else "lgkmcnt", 15 if gfx9 else 63, self._counts_as_lds)
         self.scalar = Counter("kmcnt", "kmcnt" if split else "lgkmcnt", 63, lambda does: False)
         self.translations = Counter("xcnt", "xcnt", 63, _is_translated)
         self.asynchronous = Counter("asynccnt", "asynccnt", 63, lambda does: Kind.ASYNC in does.kinds)
@@ -67,13 +68,13 @@ class Counters:
     def _is_counted(self, does: Operation) -> bool:
         kinds = does.kinds
         return (
-            Kind.VMEM in kinds and kinds.isdisjoint(_OWN_COUNTERS) and not (self.old and Kind.FLAT in kinds)
+            Kind.VMEM in kinds and kinds.isdisjoint(_OWN_COUNTERS) and not (self.gfx9 and Kind.FLAT in kinds)
         )
 
     def _counts_as_load(self, does: Operation) -> bool:
         if not self._is_counted(does):
             return False
-        if self.old:
+        if self.gfx9:
             return does.op.loads or does.op.stores
         return bool(does.writes) or Kind.LOAD_TO_LDS in does.kinds or does.name == "global_inv"
 
@@ -81,7 +82,7 @@ class Counters:
         return self._is_counted(does) and not self._counts_as_load(does) and does.op.stores
 
     def _counts_as_lds(self, does: Operation) -> bool:
-        return Kind.LDS in does.kinds or (Kind.FLAT in does.kinds and not self.old)
+        return Kind.LDS in does.kinds or (Kind.FLAT in does.kinds and not self.gfx9)
 
     def of(self, does: Operation) -> list[Counter]:
         """The counters that must all show an access done."""
@@ -93,7 +94,7 @@ class Counters:
         counter = self.loads if does.writes or Kind.LOAD_TO_LDS in kinds else self.stores
         if Kind.FLAT not in kinds:
             return [counter]
-        return [counter.unordered(), self.lds.unordered()] if self.old else [counter, self.lds]
+        return [counter.unordered(), self.lds.unordered()] if self.gfx9 else [counter, self.lds]
 
     def rules(self, graph: Graph) -> Iterator[Rule]:
         for kind in (Kind.VMEM, Kind.LDS, Kind.SMEM, Kind.MESSAGE):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from llvm2amd.isa.printer import quote_symbol
 
+OBSERVED = "llc-22"  # the source of a rule that no manual gives, and LLVM keeps
+
 
 class Site(NamedTuple):
     function: str

@@ -20,7 +20,7 @@ from llvm2amd.isa.registers import Reg, sgpr
 from llvm2amd.isa.tables import load_isa
 from llvm2amd.target.features import RDNA3
 from llvm2amd.target.processors import Target
-from llvm2amd.verifier.findings import Finding, Site
+from llvm2amd.verifier.findings import OBSERVED, Finding, Site
 from llvm2amd.verifier.operations import Kind, Operation
 
 WORD = 4
@@ -238,7 +238,7 @@ class _Follower:
             return does.name.startswith("s_cbranch")
         if banks:
             message = "control leaves the function with VGPR banks selected"
-            self.graph.problems.append(self.graph.finding("vgpr-banks", message, "llc-22", step))
+            self.graph.problems.append(self.graph.finding("vgpr-banks", message, OBSERVED, step))
         if goal is not None:
             function.mentions.append(goal)
         if is_call:

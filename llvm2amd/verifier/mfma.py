@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from llvm2amd.target.features import CDNA2, CDNA3, CDNA3_GENERIC, CDNA4
 from llvm2amd.target.processors import Target
+from llvm2amd.verifier.findings import OBSERVED
 from llvm2amd.verifier.graph import Step
 from llvm2amd.verifier.operations import VECTORS, Kind, Operation
 from llvm2amd.verifier.rules import (
-    OBSERVED,
     Breaches,
     Rule,
     follow,

@@ -9,10 +9,10 @@ from llvm2amd.isa.registers import reg, sgpr
 from llvm2amd.isa.tables import load_isa
 from llvm2amd.target.features import CDNA5, RDNA2, RDNA3, RDNA3_5, RDNA4
 from llvm2amd.target.processors import Target
+from llvm2amd.verifier.findings import OBSERVED
 from llvm2amd.verifier.graph import MODE_REGISTER, Step
 from llvm2amd.verifier.operations import SCALARS, SGPRS, VECTORS, Kind, Operation
 from llvm2amd.verifier.rules import (
-    OBSERVED,
     VECTOR_SLOTS,
     Breaches,
     Measure,

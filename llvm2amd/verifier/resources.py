@@ -10,10 +10,9 @@ from llvm2amd.codeobject.reader import Image, Kernel
 from llvm2amd.isa.registers import AGPR0, REGISTER_END, VCC, VGPR0
 from llvm2amd.target.features import CDNA2
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE
-from llvm2amd.verifier.findings import Finding
+from llvm2amd.verifier.findings import OBSERVED, Finding
 from llvm2amd.verifier.graph import Graph, Step
 from llvm2amd.verifier.operations import Kind
-from llvm2amd.verifier.rules import OBSERVED
 
 _DESCRIPTOR = "AMDGPUUsage, Kernel Descriptor"
 _METADATA = "AMDGPUUsage, Code Object Metadata"

@@ -13,7 +13,6 @@ _State = TypeVar("_State", bound=Hashable)
 
 Breaches = Iterable[tuple[tuple[Step, ...], str]]  # the instructions, and what is wrong
 Relation = Callable[[Operation, Operation], object]
-OBSERVED = "llc-22"  # the source of a rule that no manual gives, and LLVM keeps
 
 
 class Rule(NamedTuple):

@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 
 from llvm2amd.isa.registers import VCC
 from llvm2amd.target.features import RDNA3, RDNA3_5, RDNA4
+from llvm2amd.verifier.findings import OBSERVED
 from llvm2amd.verifier.graph import Graph, Step
 from llvm2amd.verifier.operations import SGPRS, Kind, Operation
-from llvm2amd.verifier.rules import OBSERVED, Breaches, Rule, follow
+from llvm2amd.verifier.rules import Breaches, Rule, follow
 
 _EVEN_REGISTERS = SGPRS // 3
 

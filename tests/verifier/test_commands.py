@@ -75,9 +75,10 @@ def test_what_is_not_a_code_object_is_refused(run, command):
         assert re.fullmatch("llvm2amd: error: .*(code object|bundle).*\n", error)
 
 
-def test_a_path_is_not_taken_for_code():
-    with pytest.raises(TypeError, match="CodeObject or bytes"):
-        llvm2amd.verify(ROOT / "a.hsaco")
+@pytest.mark.parametrize("value", [ROOT / "a.hsaco", "a.hsaco", 64, None, [127, 69]])
+def test_other_values_are_not_taken_for_code(value):
+    with pytest.raises(llvm2amd.LaunchError, match="must be a code object or its bytes"):
+        llvm2amd.verify(value)
 
 
 @pytest.mark.parametrize("target", ["gfx950", "gfx1100", "gfx1201", "gfx1250"])

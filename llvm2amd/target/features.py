@@ -1,4 +1,8 @@
-"""The features that passes ask a target for, and the families that have each."""
+"""The features that passes ask a target for, and the families that have each.
+
+Whether one instruction exists is asked of the instruction table. The rows here that name a kind of
+instruction sum that table up, and tests check them against llvm-mc.
+"""
 
 CDNA2, CDNA3, CDNA4, CDNA5 = "CDNA2", "CDNA3", "CDNA4", "CDNA5"
 CDNA3_GENERIC = "CDNA3/4"  # what gfx942 and gfx950 have in common
@@ -31,7 +35,6 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "null_register": _GFX10_UP,
     "vop3_literal": _GFX10_UP,
     "literal64": (CDNA5,),
-    "true16": _GFX11_UP,  # 16-bit operands name a half of a VGPR
     "vopd": _GFX11_UP,
     "vopd3": (CDNA5,),  # pairs with three sources, whose halves may read the same VGPR
     "vopd_move_port": _GFX12,  # the second of two paired moves reads through another port
@@ -115,7 +118,6 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "getpc_zero_extends": (RDNA4,),
     "trans_forwarding_hazard": _GFX94,
     "dst_sel_forwarding_hazard": _GFX94,
-    "cvt_scale_forwarding_hazard": (CDNA4,),
     "vcmpx_permlane_hazard": _GFX10_UP,
     "valu_trans_use_hazard": (RDNA3,),
     "valu_mask_write_hazard": _GFX11,
@@ -125,7 +127,6 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "wmma_coexecution_hazard": (CDNA5,),
     "trans_coexecution_hazard": (CDNA5,),
     "mad_intra_forward_bug": (RDNA3,),  # v_mad_u64_u32's result must not overlap its sources
-    "negative_scratch_offset_bug": _GFX9,
     "trap_is_nop_bug": (RDNA3,),  # `s_trap 2` does nothing in a privileged wave
     "cvt_fp8_vop1_bug": (CDNA3,),
     "user_sgpr_init16_bug": (),  # a wave must start with at least 16 SGPRs set

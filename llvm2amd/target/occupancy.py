@@ -70,11 +70,10 @@ def occupancy_limits(
 ) -> dict[str, int]:
     """The waves per SIMD that each of "vgprs", "sgprs" and "workgroups" (LDS and barriers) allows."""
     allocated = align_up(max(total_vgprs(vgprs, agprs), 1), target.vgpr_granule)
+    by_sgprs = _GFX9_SGPR_FILE // total_sgprs(target, sgprs) if target.generation == 9 else target.max_waves
     limits = {
         "vgprs": target.vgpr_file // allocated,
-        "sgprs": _GFX9_SGPR_FILE // total_sgprs(target, sgprs)
-        if target.generation == 9
-        else target.max_waves,
+        "sgprs": by_sgprs,
         "workgroups": _workgroup_limit(target, lds_bytes, min_workgroup_size, max_workgroup_size),
     }
     return {resource: max(1, min(waves, target.max_waves)) for resource, waves in limits.items()}

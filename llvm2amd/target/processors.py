@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -103,6 +104,7 @@ UNSUPPORTED = {
 
 _TARGET_ID_SETTINGS = ("sramecc", "xnack")
 _OPTIONS = ("wavefrontsize32", "wavefrontsize64", "cumode", "vector-uniform-add", *_TARGET_ID_SETTINGS)
+_SHORTENED = {"wave32": "wavefrontsize32", "wave64": "wavefrontsize64"}
 
 
 def _signed(bits: int) -> tuple[int, int]:
@@ -234,14 +236,16 @@ def _find_processor(spelling: str) -> str:
 
 def _simplify(name: str) -> str:
     """`amd radeon rx 7900 xtx` becomes `rx7900xtx`."""
-    letters = "".join(filter(str.isalnum, name))
-    return letters.removeprefix("amd").removeprefix("radeon").removeprefix("instinct").removeprefix("pro")
+    return re.sub("^(amd|radeon|instinct|ai|pro)*|graphics$", "", "".join(filter(str.isalnum, name)))
 
 
 def _closest(word: str, choices: Iterable[str], cutoff: float) -> str | None:
     import difflib  # slow to import, and only wanted for a mistake
 
-    return next(iter(difflib.get_close_matches(word, choices, 1, cutoff)), None)
+    def likeness(choice: str) -> tuple[float, bool]:
+        return difflib.SequenceMatcher(None, choice, word).ratio(), choice.startswith(word[:-1])
+
+    return max(difflib.get_close_matches(word, choices, 10, cutoff), key=likeness, default=None)
 
 
 def _parse_settings(processor: str, settings: list[str]) -> dict[str, bool]:
@@ -262,10 +266,12 @@ def _parse_features(features: str) -> dict[str, bool]:
     options: dict[str, bool] = {}
     for entry in filter(None, map(str.strip, features.lower().split(","))):
         option = entry.lstrip("+-")
+        if not re.fullmatch(r"[\w.=-]+", option):
+            raise CompileError(f"bad target feature {entry!r}; write a list such as +wavefrontsize64,+cumode")
         if option in _OPTIONS:
             options.pop(option, None)  # keep the options in the order of their last mention
             options[option] = not entry.startswith("-")
-        elif guess := _closest(option, _OPTIONS, 0.8):
+        elif guess := _SHORTENED.get(option) or _closest(option, _OPTIONS, 0.8):
             raise CompileError(f"unknown target feature {entry!r}; did you mean {guess}?")
     return options
 

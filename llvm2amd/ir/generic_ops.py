@@ -64,7 +64,7 @@ CASTS = frozenset(
         *("ptrtoint", "inttoptr", "bitcast", "addrspacecast"),
     }
 )
-ACCESSES = frozenset({"load", "store", "atomicrmw", "cmpxchg"})  # the address is `args[0]`
+ACCESSES = ("atomicrmw", "cmpxchg", "load", "store")  # the address is `args[0]`
 
 FLAG_NAMES = {
     "fast": core.FAST,

@@ -22,7 +22,7 @@ _QUESTIONS = {"amdgcn.is.shared": LDS, "amdgcn.is.private": PRIVATE}
 
 def run(function: Function, context: Context) -> bool:
     changed = False
-    accesses = find(function, context, *sorted(ACCESSES))
+    accesses = find(function, context, *ACCESSES)
     while flat := [value for value in accesses if value.args[0].type is _FLAT]:
         if not _Inference(function, context).apply(flat):
             break

@@ -37,7 +37,7 @@ _INTRINSICS = {
 
 
 def run(function: Function, context: Context) -> bool:
-    atomics = [value for value in find(function, context, *sorted(ACCESSES)) if access_of(value).ordering]
+    atomics = [value for value in find(function, context, *ACCESSES) if access_of(value).ordering]
     return rewrite(function, atomics, lambda builder, value: _Expansion(builder, function, context).of(value))
 
 

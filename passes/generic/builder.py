@@ -147,7 +147,7 @@ def _as_integers(pointers: Type) -> Type:
 
 
 def access_to(pointer: Value, type: Type, like: Access) -> Access:
-    return like._replace(space=pointer.type.space, size=(type.bits + 7) // 8)
+    return Access(pointer.type.space, (type.bits + 7) // 8, *like[2:])
 
 
 def access_of(value: Value) -> Access:

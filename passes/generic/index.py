@@ -22,7 +22,11 @@ def operations(function: Function, context: Context) -> dict[str, list[Value]]:
 
 def find(function: Function, context: Context, *ops: str) -> list[Value]:
     index = context.analysis(operations, function)
-    return [value for op in ops for value in index.get(op, ())]
+    found: list[Value] = []
+    for op in ops:
+        if op in index:
+            found += index[op]
+    return found
 
 
 def find_intrinsics(function: Function, context: Context, names: Container[str]) -> list[Value]:

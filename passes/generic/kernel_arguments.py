@@ -8,6 +8,8 @@ same is done for narrow loads from the hidden arguments and the dispatch packet,
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from llvm2amd.ir.core import INBOUNDS, NSW, NUW, Block, Function, Value, undef
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import CONSTANT, I32, Type, integer, pointer
@@ -93,6 +95,8 @@ class _Segment:
         return value
 
     def read(self, type: Type, offset: int) -> Value:
+        if type.kind not in ("struct", "array"):
+            return self._leaf(type, offset)
         whole = undef(type)
         for leaf, position, path in leaves(type, offset):
             whole = self.builder.with_member(whole, path, self._leaf(leaf, position))
@@ -116,4 +120,9 @@ class _Segment:
             )
         align = alignment_at(POINTER_ALIGNMENTS[self.base.name], offset)
         address = builder.offset(self.base, offset, _WITHIN_SEGMENT)
-        return builder.load(type, address, Access(CONSTANT, align=align, invariant=True))
+        return builder.add(Value("load", type, [address], access=_constant_access(end - offset, align)))
+
+
+@lru_cache(maxsize=64)
+def _constant_access(size: int, align: int) -> Access:
+    return Access(CONSTANT, size, align, invariant=True)

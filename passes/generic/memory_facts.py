@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.generic_ops import ACCESSES
@@ -41,7 +42,7 @@ _WRITES = re.compile(r"(?<!inaccessiblemem: )\b(?:read)?write")
 
 def run(function: Function, context: Context) -> bool:
     roots = _Roots(function, context)
-    accesses = find(function, context, *sorted(ACCESSES))
+    accesses = find(function, context, *ACCESSES)
     candidates: set[Value] = set()
     for value in accesses:
         access, root = access_of(value), roots.of(value.args[0])
@@ -51,13 +52,18 @@ def run(function: Function, context: Context) -> bool:
             if function.kernel and access.space == GLOBAL and not invariant:
                 candidates.add(value)
         if root or invariant:
-            value.access = access._replace(root=root, invariant=invariant)
+            value.access = _with_facts(access, root, invariant, False)
     for value in find(function, context, "intrinsic"):
         if _TO_LDS.fullmatch(value.name):
             value.attrs = {**value.attrs, "lds_root": roots.of(value.args[1])}
     if candidates:
         _mark_unwritten(function, candidates)
     return bool(accesses)
+
+
+@lru_cache(maxsize=1024)
+def _with_facts(access: Access, root: int, invariant: bool, overwritten: bool) -> Access:
+    return access._replace(root=root, invariant=invariant, overwritten=overwritten)
 
 
 class _Roots:
@@ -140,7 +146,7 @@ def _mark_unwritten(kernel: Function, loads: set[Value]) -> None:
     for (value, _, _), before in _written_before(kernel.blocks, events, published):
         if value in loads and not before & _root_set(access := access_of(value)):
             overwritten = bool(anywhere & _root_set(access))
-            value.access = access._replace(invariant=True, overwritten=overwritten)
+            value.access = _with_facts(access, access.root, True, overwritten)
 
 
 def _written_before(

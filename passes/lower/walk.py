@@ -129,6 +129,11 @@ def _lower_instructions(b: Builder, insts: list[Value]) -> None:
         if rule := ELEMENT_RULES.get(key):
             if inst.type.kind == "vector":
                 leaves[inst] = _lower_vector(b, inst, rule, PAIR_RULES.get((key, inst.type.element)))
+            elif len(inst.args) == 1:  # the commonest counts are spared a comprehension
+                leaves[inst] = [rule(b, inst, leaves[inst.args[0]][0])]
+            elif len(inst.args) == 2:
+                x, y = inst.args
+                leaves[inst] = [rule(b, inst, leaves[x][0], leaves[y][0])]
             else:
                 leaves[inst] = [rule(b, inst, *[leaves[arg][0] for arg in inst.args])]
         elif whole := WHOLE_RULES.get(key):

@@ -7,22 +7,31 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from llvm2amd.ir.core import NO_ATTRIBUTES, Attributes, UnsupportedError
-from llvm2amd.ir.reader.syntax import TypeTable, group_end, mask, split_list, unquote
+from llvm2amd.ir.reader.syntax import TypeTable, mask, split_list, unquote
 
 _FUNCTION_ATTRIBUTE = re.compile(r'("\w*")(?:=("\w*"))?|(\w+)(?:\(([^)]*)\)|=(\d+))?')
-_WORD = re.compile(r'[a-z_0-9]+|"\w*"(?:="\w*")?')
 
 _KEPT_FLAGS = frozenset({"noalias", "readonly", "readnone", "writeonly", "inreg", "signext", "zeroext"})
-_IGNORED = frozenset(
-    {
-        *("captures", "nofree", "returned", "immarg", "nofpclass", "initializes", "writable", "nest"),
-        *("dead_on_unwind", "dead_on_return", "dereferenceable_or_null", "allocalign", "allocptr"),
-        *("elementtype", "sret", "noext", "alignstack", "swiftself", "swiftasync"),
-        *("noundef", "nonnull", "dereferenceable"),
-    }
+_IGNORED = (
+    *(
+        "noundef",
+        "nonnull",
+        "captures",
+        "nofree",
+        "returned",
+        "immarg",
+        "nofpclass",
+        "initializes",
+        "writable",
+    ),
+    *("dereferenceable", "dereferenceable_or_null", "dead_on_unwind", "dead_on_return", "allocalign"),
+    *("allocptr", "elementtype", "sret", "noext", "alignstack", "swiftself", "swiftasync", "nest"),
 )
-_REFUSED = frozenset({"inalloca", "preallocated", "swifterror"})
-_KNOWN = _KEPT_FLAGS | _IGNORED | _REFUSED | {"align", "range", "byval", "byref"}
+_REFUSED = ("inalloca", "preallocated", "swifterror")
+_NAMES = "|".join((*_IGNORED, *sorted(_KEPT_FLAGS), *_REFUSED, "range", "byval", "byref"))
+# Parentheses nest two deep: a type inside an attribute may have an address space.
+_ATTRIBUTE = rf'(?:align (\d+)|({_NAMES})(?:\(((?:[^()]++|\([^()]*\))*)\))?|"\w*"(?:="\w*")?)(?: |$)'
+_VALUE_ATTRIBUTE, _VALUE_ATTRIBUTES = re.compile(_ATTRIBUTE), re.compile(f"(?:{_ATTRIBUTE})*")
 
 
 @lru_cache(maxsize=256)
@@ -36,26 +45,32 @@ def function_attributes(group: str) -> Mapping[str, str]:
 
 def value_attributes(text: str, types: TypeTable) -> tuple[Attributes, str]:
     """The attributes of a parameter or result that the text starts with, and what follows them."""
+    match = _VALUE_ATTRIBUTES.match(text)
+    assert match
+    found = _parse_value_attributes(match[0])
+    for name in ("byval", "byref"):
+        if name in found:
+            found = {**found, name: types[found[name]]}
+    return found, text[match.end() :]
+
+
+@lru_cache(maxsize=256)
+def _parse_value_attributes(text: str) -> Attributes:
+    """A type is left as text, since its name means something else in the next module."""
     found: dict[str, object] = {}
-    while (match := _WORD.match(text)) and (match[0] in _KNOWN or match[0].startswith('"')):
-        name, end = match[0], match.end()
-        if name == "align":
-            number, _, text = text[end + 1 :].partition(" ")
-            found[name] = int(number)
-            continue
-        if text.startswith("(", end):
-            end = group_end(text, end)
-        inside, text = text[match.end() + 1 : end - 1], text[end + 1 :]
+    for align, name, inside in _VALUE_ATTRIBUTE.findall(text):
         if name in _REFUSED:
             raise UnsupportedError(f"the {name} attribute is not supported")
-        if name in _KEPT_FLAGS:
+        if align:
+            found["align"] = int(align)
+        elif name in _KEPT_FLAGS:
             found[name] = True
         elif name in ("byval", "byref"):
-            found[name] = types[inside]
+            found[name] = inside
         elif name == "range":
-            type, bounds = types.split(inside)
-            found[name] = tuple(_integer(bound) % (1 << type.bits) for bound in bounds.split(", "))
-    return found or NO_ATTRIBUTES, text
+            type, _, bounds = inside.partition(" ")
+            found[name] = tuple(_integer(bound) % (1 << int(type[1:])) for bound in bounds.split(", "))
+    return found or NO_ATTRIBUTES
 
 
 def _integer(text: str) -> int:

@@ -51,7 +51,7 @@ def _callee(outer: ModuleScope, head: str) -> Callee:
         return Callee("", name, VOID, 0, NO_ATTRIBUTES)
     flags, head = strip_flags(head)
     attrs, head = value_attributes(calling_convention(head)[1], outer.types)
-    type, target = outer.types.split(re.sub(r"^addrspace\(\d+\) ", "", head))
+    type, target = outer.types.split(head.partition(" ")[2] if head.startswith("addrspace(") else head)
     if name:
         return Callee("intrinsic", name, type, flags, {**_declared(outer, symbol), **attrs})
     if target.startswith("("):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from llvm2amd.ir.core import UnsupportedError
 
@@ -45,6 +46,7 @@ IDENTITIES = frozenset(
 )
 
 
+@lru_cache(maxsize=1024)
 def intrinsic_name(symbol: str) -> str:
     """`llvm.fma.f32` is `fma`."""
     name = symbol.removeprefix("llvm.")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from llvm2amd.errors import CompileError
@@ -24,6 +22,7 @@ _SYMBOL = re.compile(r"@[^ (),\]]+")
 _ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
 _FOR_THE_COMPILER = re.compile(r"llvm\.(?!amdgcn\.)")  # LLVM's LDS layout makes real variables with that name
 _METADATA_SECTION = mask('section "llvm.metadata"')
+_USED_LISTS = ("@llvm.used ", "@llvm.compiler.used ")
 _LOCAL = frozenset({"private", "internal"})
 _BOUND_LOCALLY = frozenset({"hidden", "protected", "dso_local"})
 _VARIABLE_SPACES = (FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS)
@@ -40,33 +39,31 @@ class _Outline:
 def read_module(text: str) -> Module:
     """Raises CompileError on what we do not support."""
     scope = ModuleScope()
-    outline = _outline(scope, text.split("\n"))
-    for line in outline.variables:
-        with _placed(scope, line):
-            _declare_variable(scope, mask(line))
-    bodies = []
-    for line, body in outline.functions:
-        with _placed(scope, line):
-            if declared := _declare_function(scope, mask(line), bool(body)):
-                bodies.append((*declared, body))
-    for line in outline.variables:
-        with _placed(scope, line):
-            _initialise_variable(scope, mask(line))
-    for function, names, body in bodies:
-        with _placed(scope, "", function):
-            read_body(scope, function, names, body)
-    _keep_used(scope, outline.variables)
-    _read_named_metadata(scope)
+    try:
+        _read(scope, _outline(scope, text.split("\n")))
+    except UnsupportedError as error:
+        error.origin = error.origin or scope.line
+        raise CompileError(describe(error, scope.function, scope.module)) from None
     return scope.module
 
 
-@contextmanager
-def _placed(scope: ModuleScope, line: str, function: Function | None = None) -> Iterator[None]:
-    try:
-        yield
-    except UnsupportedError as error:
-        error.origin = error.origin or line
-        raise CompileError(describe(error, function, scope.module)) from None
+def _read(scope: ModuleScope, outline: _Outline) -> None:
+    for scope.line in outline.variables:
+        _declare_variable(scope, mask(scope.line))
+    bodies = []
+    for scope.line, body in outline.functions:
+        if declared := _declare_function(scope, mask(scope.line), bool(body)):
+            bodies.append((*declared, body))
+    for scope.line in outline.variables:
+        if scope.line.startswith(_USED_LISTS):
+            _keep_used(scope.module, mask(scope.line))
+        else:
+            _initialise_variable(scope, mask(scope.line))
+    for function, names, body in bodies:
+        scope.function = function
+        read_body(scope, function, names, body)
+    scope.function, scope.line = None, ""
+    _read_named_metadata(scope)
 
 
 def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
@@ -74,7 +71,9 @@ def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
     while position < len(lines):
         line = lines[position]
         position += 1
-        if line.startswith("!"):
+        if not line or line[0] == ";":
+            continue
+        if line[0] == "!":
             name, _, node = line.partition(" = ")
             scope.metadata[name] = node
         elif line.startswith("define "):
@@ -83,15 +82,15 @@ def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
             position = end + 1
         elif line.startswith("declare "):
             outline.functions.append((line, []))
-        elif line.startswith("@"):
+        elif line[0] == "@":
             outline.variables.append(line)
-        elif line.startswith("%"):
+        elif line[0] == "%":
             name, _, definition = mask(line).partition(" = type ")
             scope.types.definitions[name] = definition
         elif line.startswith("attributes "):
             name, _, group = line.removeprefix("attributes ").partition(" = ")
-            with _placed(scope, line):
-                scope.groups[name] = function_attributes(group)
+            scope.line = line
+            scope.groups[name] = function_attributes(group)
         elif line.startswith("module asm"):
             raise CompileError("module-level assembly is not supported")
     return outline
@@ -197,17 +196,14 @@ def _initialise_variable(scope: ModuleScope, line: str) -> None:
         variable.data = bytes(data) if variable.pointers or any(data) else None
 
 
-def _keep_used(scope: ModuleScope, variables: list[str]) -> None:
+def _keep_used(module: Module, line: str) -> None:
     """What `llvm.used` lists must reach the code object even if nothing refers to it."""
-    module = scope.module
-    for line in variables:
-        if line.startswith(("@llvm.used ", "@llvm.compiler.used ")):
-            for symbol in _SYMBOL.findall(mask(line)):
-                name = unquote(symbol[1:])
-                if name in module.functions:
-                    module.functions[name].exported = True
-                elif name in module.globals and module.globals[name].defined:
-                    module.globals[name].exported = True
+    for symbol in _SYMBOL.findall(line):
+        name = unquote(symbol[1:])
+        if name in module.functions:
+            module.functions[name].exported = True
+        elif name in module.globals and module.globals[name].defined:
+            module.globals[name].exported = True
 
 
 def _read_named_metadata(scope: ModuleScope) -> None:
@@ -217,8 +213,8 @@ def _read_named_metadata(scope: ModuleScope) -> None:
             if '"amdhsa_code_object_version"' in metadata[flag]:
                 module.version = int(node_items(metadata, flag)[2].rpartition(" ")[2]) // 100
     if "!llvm.printf.fmts" in metadata:
-        with _placed(scope, "!llvm.printf.fmts"):
-            module.printf_formats = node_strings(metadata, "!llvm.printf.fmts")
+        scope.line = "!llvm.printf.fmts"
+        module.printf_formats = node_strings(metadata, "!llvm.printf.fmts")
     if "!opencl.ocl.version" in metadata:
         for node in node_items(metadata, "!opencl.ocl.version")[:1]:
             for function in module.functions.values():

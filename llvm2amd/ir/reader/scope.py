@@ -35,6 +35,8 @@ class ModuleScope:
         self.constants = Constants(self.types)
         self.groups: dict[str, Mapping[str, str]] = {}  # "#0" to its attributes
         self.intrinsics: dict[str, str] = {}  # "@llvm.fma.f32" to its masked declaration
+        self.line = ""  # for an error: what is being read, and the function whose body it is in
+        self.function: Function | None = None
         # Caches, by text.
         self.literals: dict[str, Value] = {}
         self.heads: dict[str, tuple[int, str, Type]] = {}

@@ -19,10 +19,20 @@ _PUNCTUATION = re.compile(r"[(\[{<>}\]),]")
 _BRACKET = re.compile(r"[(\[{<>}\])]")
 _SIMPLE_TYPE = re.compile(r"(?:ptr addrspace\(\d+\)|<\d+ x [^>]+>|(?!target\()[^ (\[{<]+)")
 _OPENERS = "([{<"
+_COMMON_TYPES = {
+    each.text: each
+    for each in (
+        *(types.VOID, types.F16, types.BF16, types.F32, types.F64),
+        *map(types.integer, (1, 8, 16, 32, 64)),
+        *map(types.pointer, range(types.PRIVATE + 1)),
+    )
+}
 
 
 def unescape(text: str) -> bytes:
     """The bytes that the inside of a quoted string stands for."""
+    if "\\" not in text:
+        return text.encode()
     return _ESCAPE.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode())
 
 
@@ -69,8 +79,7 @@ class TypeTable(dict[str, Type]):
     """Types by their text, parsed when first asked for."""
 
     def __init__(self) -> None:
-        scalars = (types.VOID, types.F16, types.BF16, types.F32, types.F64, types.pointer())
-        super().__init__({each.text: each for each in scalars})
+        super().__init__(_COMMON_TYPES)
         self.definitions: dict[str, str] = {}  # of named structs
 
     def __missing__(self, text: str) -> Type:

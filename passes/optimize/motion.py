@@ -1,6 +1,7 @@
 """Moves pure values out of the loops that do not change them, and down to the blocks that use them.
 
-Needs normalised control flow and uniformity. Neither pass moves a value into a loop.
+Needs normalised control flow and uniformity. Neither pass moves a value into a loop. Sinking costs no
+registers, but for a few that let a chain of guarded loads all start before any is waited for.
 
     loop:  %s = mul.i32 %n, %m;  ...      ->      %s = mul.i32 %n, %m;  loop:  ...
 """
@@ -9,14 +10,17 @@ from __future__ import annotations
 
 from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.low_ops import is_pure
+from llvm2amd.ir.types import LDS
 from llvm2amd.passes.analysis.dominators import common_ancestor, dominators
 from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.costs import registers
+from llvm2amd.passes.optimize.splice import access_of
 
 # How many more vector and scalar registers hoisting may keep busy throughout a loop.
 _HOISTED_VECTOR_REGISTERS = 24
 _HOISTED_SCALAR_REGISTERS = 32
+_LOADS_IN_FLIGHT = 16  # vector registers that sinking into one block may add
 
 
 def hoist_invariants(function: Function, context: Context) -> bool:
@@ -78,12 +82,13 @@ def sink_values(function: Function, context: Context) -> bool:
             for pred, arg in zip(block.preds, phi.args, strict=True):
                 note_use(arg, pred.index)
     arrivals: list[list[Value]] = [[] for _ in blocks]  # each block's new values, last first
+    places = _Places(blocks, parent, nest)
     for block in reversed(blocks):
         here = block.index
         for value in (block.term, *reversed(block.insts)):
             index = needed_in.get(value, here)
             if index != here:
-                index = _destination(value, here, index, parent, nest)
+                index = places.choose(value, here, index)
             arrivals[index].append(value)
             for arg in value.args:
                 if needed_in.get(arg) != index:
@@ -93,11 +98,37 @@ def sink_values(function: Function, context: Context) -> bool:
     return True
 
 
-def _destination(value: Value, here: int, index: int, parent: list[int], nest: LoopNest) -> int:
-    if not is_pure(value.op) or value.op in ("input", "flag"):
-        return here
-    while nest.innermost[index] is not nest.innermost[here]:
-        index = parent[index]
-    # Its operands must live for as long as it would have.
-    grows = sum(map(registers, set(value.args))) > registers(value)
-    return here if grows and (index != here + 1 or value.op == "extract") else index
+class _Places:
+    def __init__(self, blocks: list[Block], parent: list[int], nest: LoopNest) -> None:
+        self.parent, self.innermost = parent, nest.innermost
+        self.room = [_LOADS_IN_FLIGHT] * len(blocks)
+        self.fetches = [0]  # how many of the blocks before each one load from far away
+        self.waiting: set[Value] = set()  # values that need a load of their own block, or of an arm it joins
+        for block in blocks:
+            fresh = {value for value in block.insts if value.op == "load" and _is_far(value)}
+            self.fetches.append(self.fetches[-1] + bool(fresh))
+            fresh.update(phi for phi in block.phis if not self.waiting.isdisjoint(phi.args))
+            for value in block.insts if fresh else ():
+                if not fresh.isdisjoint(value.args):
+                    fresh.add(value)
+            self.waiting |= fresh
+
+    def choose(self, value: Value, here: int, index: int) -> int:
+        """The block for a value of block `here`, whose uses block `index` dominates."""
+        if not is_pure(value.op) or value.op in ("input", "flag"):
+            return here
+        while self.innermost[index] is not self.innermost[here]:
+            index = self.parent[index]
+        # Its operands must live for as long as it would have.
+        growth = sum(map(registers, set(value.args))) - registers(value)
+        if growth <= 0 or (index == here + 1 and value.op != "extract"):
+            return index
+        passes_loads = self.fetches[index] > self.fetches[here + 1]
+        if not (passes_loads and value in self.waiting and growth <= self.room[index]):
+            return here
+        self.room[index] -= growth
+        return index
+
+
+def _is_far(load: Value) -> bool:
+    return load.divergent and access_of(load).space != LDS

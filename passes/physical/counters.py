@@ -71,6 +71,7 @@ class Event(NamedTuple):
     counted: bool = True
 
 
+WRITE_BACKS = ("buffer_wbl2", "global_wb")
 _SCALAR_REPLIES = ("s_sendmsg", "s_get_barrier_state", "s_barrier_signal_isfirst", "s_barrier_leave")
 _OWN_COUNTER = ("_async_", "tensor_")  # the program waits for these itself
 
@@ -88,9 +89,8 @@ def events(op: Opcode, returns: bool, target: Target) -> tuple[Event, ...]:
     if op.unit not in ("vmem", "flat"):
         return ()
     if not op.loads and not op.stores:
-        writes_back = op.name.startswith(("buffer_wbl2", "global_wb"))
         # An invalidate is ordered with the loads after it, so nothing has to wait for one.
-        return (Event(names["stores"], counted=False),) if writes_back else ()
+        return (Event(names["stores"], counted=False),) if op.name.startswith(WRITE_BACKS) else ()
     counter = names["loads" if returns or "_load_" in op.name else "stores"]
     if op.unit == "vmem":
         return (Event(counter),)

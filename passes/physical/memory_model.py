@@ -20,6 +20,9 @@ from llvm2amd.ir.memory import Access
 from llvm2amd.ir.physical import FENCE, Code
 from llvm2amd.ir.types import FLAT, LDS, PRIVATE
 from llvm2amd.isa.instruction import NO_MODIFIERS, Instruction, Modifiers
+from llvm2amd.isa.registers import EXEC
+from llvm2amd.passes.physical.counters import WRITE_BACKS
+from llvm2amd.passes.physical.effects import is_barrier
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
@@ -265,6 +268,17 @@ def _expand(inst: Instruction, access: Access, context: Context) -> list[Instruc
     return [*build(plan.before), *([] if inst.op is FENCE else [inst]), *build(plan.after)]
 
 
+def _earliest_write_back(earlier: list[Instruction]) -> int:
+    """Arithmetic and plain LDS accesses give a write-back nothing more to publish, so they can overlap it."""
+    for position in range(len(earlier), 0, -1):
+        inst = earlier[position - 1]
+        op = inst.op
+        local = op.unit in ("valu", "salu") or (op.unit == "lds" and not _governing_access(inst))
+        if not local or is_barrier(op) or any(each.mask & EXEC.mask for each in (*inst.defs, *op.writes)):
+            return position
+    return 0
+
+
 _GOVERNED_UNITS = frozenset({"vmem", "flat", "lds", FENCE.unit})
 
 
@@ -273,7 +287,10 @@ def apply_memory_model(code: Code, context: Context) -> None:
         result: list[Instruction] = []
         for inst in block.insts:
             if inst.op.unit in _GOVERNED_UNITS and (access := _governing_access(inst)):
-                result += _expand(inst, access, context)
+                steps = _expand(inst, access, context)
+                if steps and steps[0].op.name.startswith(WRITE_BACKS) and context.options.opt_level:
+                    result.insert(_earliest_write_back(result), steps.pop(0))
+                result += steps
             else:
                 result.append(inst)
         block.insts = result

@@ -150,6 +150,25 @@ def test_a_write_back_is_waited_for():
     check("memory-model waits", "gfx942", given, "buffer_wbl2 sc1 | s_waitcnt vmcnt(0) | s_endpgm")
 
 
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "global_store_b32 v[2:3], v0, off",
+        "global_load_b32 v0, v[2:3], off",
+        "ds_load_b32 v0, v2 ; access space=3 ordering=monotonic",
+        "s_barrier",
+        "s_and_saveexec_b64 s[2:3], vcc",
+    ],
+)
+def test_a_write_back_starts_as_soon_as_there_is_nothing_more_to_publish(obstacle):
+    work = "v_mov_b32 v1, 0 | ds_store_b32 v2, v1"
+    context = context_for("gfx942")
+    code = parse(f"{obstacle} | {work} | fence ; access space=0 ordering=release scope=agent", context)
+    first = code.blocks[0].insts[0].op.name
+    names = [inst.op.name for inst in run_passes("memory-model", code, context).blocks[0].insts]
+    assert names[:4] == [first, "buffer_wbl2", "v_mov_b32", "ds_store_b32"]
+
+
 def test_a_release_waits_for_scalar_loads_of_memory_that_may_change():
     load = "s_load_b32 s2, s[0:1], 0x0 ; access space=1"
     fence = "fence ; access space=0 ordering=release scope=agent"

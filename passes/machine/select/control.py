@@ -38,6 +38,8 @@ from llvm2amd.passes.machine.select.booleans import active_lanes, merge_lanes, o
 from llvm2amd.passes.machine.select.calls import select_return
 from llvm2amd.passes.machine.select.selector import Input, Pieces, Selector
 
+_EARLY_CONSTANTS = 2
+
 
 class Arrival(Enum):
     DIRECT = auto()  # no lane ever waits here, so EXEC is already right
@@ -239,11 +241,14 @@ class ControlFlow:
         return self.entries[earliest(self.routes.waiting[block.index] | sum(1 << s.index for s in succs))]
 
     def _leave_uniform(self, block: Block, copies: list[list[MachineInst]]) -> None:
-        """An edge with work of its own gets a block. A loop's copies nearly always vanish, so they do not."""
+        """An edge with work of its own gets a block. A loop's copies nearly always vanish, so they do not.
+
+        Nor do a few constants, which cost less on both paths than the two jumps that a block takes.
+        """
         body, targets, detours = self.current, [], []
         for position, succ in enumerate(block.succs):
             target = self._next(block, [succ])
-            if succ.index <= block.index:
+            if succ.index <= block.index or self._can_feed_early(block, succ, copies[position]):
                 self.sel.code.exit += copies[position]
             elif copies[position] or self.arrivals[succ.index] is Arrival.MASK:
                 target = MachineBlock(f"{body.name}.to{succ.index}", min(body.depth, self._depth(succ)))
@@ -259,6 +264,15 @@ class ControlFlow:
             self._open(detour)
             self._add_lanes(succ, self.sel.exec)
             self._branch("s_branch", self._next(block, [succ]))
+
+    def _can_feed_early(self, block: Block, succ: Block, copies: list[MachineInst]) -> bool:
+        """A variable holds nothing until it is fed, unless lanes that fed it are waiting."""
+        return (
+            self.arrivals[succ.index] is Arrival.DIRECT
+            and not self._leaves_loop(block, succ)
+            and not any(inst.reads for inst in copies)
+            and sum(inst.op is not UNDEF for inst in copies) <= _EARLY_CONSTANTS
+        )
 
     def _condition(self, block: Block, first: Block) -> tuple[Pieces, Block]:
         """A mask, and the successor that its set lanes take; `first`, if that costs nothing."""

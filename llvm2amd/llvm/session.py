@@ -11,12 +11,14 @@ from llvm2amd.devlibs.catalog import library_of, may_define
 from llvm2amd.devlibs.intrinsics import may_need_routing, route_intrinsics
 from llvm2amd.devlibs.irtext import add_function_attribute
 from llvm2amd.devlibs.printf import lower_printf
+from llvm2amd.devlibs.strings import STRING_FUNCTIONS, string_function
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
 from llvm2amd.llvm.libraries import LibraryLinker
-from llvm2amd.llvm.linking import check_types_agree, function_names, link
+from llvm2amd.llvm.linking import check_types_agree, function_names, link, spell_type
 from llvm2amd.llvm.messages import Job, Source
 
+_C_FUNCTIONS = ("printf", *STRING_FUNCTIONS)
 _OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
 _FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
@@ -75,7 +77,7 @@ class Session:
 
     def _link_what_is_called(self) -> None:
         undefined = function_names(self._module, declared=True)
-        if not any(name == "printf" or may_define(name) or may_need_routing(name) for name in undefined):
+        if not any(name in _C_FUNCTIONS or may_define(name) or may_need_routing(name) for name in undefined):
             return
         self._lower_calls(undefined)
         try:
@@ -87,6 +89,11 @@ class Session:
             self._link_libraries()
 
     def _lower_calls(self, undefined: list[str]) -> None:
+        for name in filter(STRING_FUNCTIONS.__contains__, undefined):
+            types = self._module.get_function(name).global_value_type.elements
+            if definition := string_function(name, [*map(spell_type, types)]):
+                self._linker.define(self._module, {name: definition}, self._context)
+                self._needs_optimizing |= self._job.opt_level > 0
         if any(map(may_need_routing, undefined)):
             self._replace_module(route_intrinsics(str(self._module), self._job.controls.fast_math))
         if "printf" in undefined:

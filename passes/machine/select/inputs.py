@@ -10,6 +10,7 @@ from llvm2amd.passes.machine import convention
 from llvm2amd.passes.machine.resources import kernel_inputs
 from llvm2amd.passes.machine.select.arithmetic import add64
 from llvm2amd.passes.machine.select.selector import ONES, Pieces, Selector, selects, split
+from llvm2amd.passes.machine.select.stack_restore import may_restore
 from llvm2amd.target import abi
 
 _ID_BITS = 10
@@ -150,6 +151,8 @@ def _set_stack_pointer(sel: Selector, address: Pieces) -> None:
 
 @selects("stacksave")
 def _stack_save(sel: Selector, value: Value) -> Pieces:
+    if not sel.machine.dynamic_stack:  # then a kernel may have no stack pointer
+        return (0,)
     address = _lane_address(sel, convention.STACK_POINTER)
     sel.out[-1].flags |= PINNED
     return address
@@ -157,8 +160,7 @@ def _stack_save(sel: Selector, value: Value) -> Pieces:
 
 @selects("stackrestore")
 def _stack_restore(sel: Selector, value: Value) -> None:
-    # Lanes that are not here may still use what they allocated.
-    if not sel.lanes_wait:
+    if sel.machine.dynamic_stack and may_restore(sel, value):
         _set_stack_pointer(sel, sel.of(value.args[0]))
 
 

@@ -10,6 +10,8 @@ Besides `SIGNATURES`:
 |---|---|---|
 | collect | i32... | the tuple of them, first in the lowest bits |
 | extract | tuple | its dword `imm` |
+| pick | tuple, i32 | its dword at that index; poison if there is none |
+| put | tuple, i32, i32 | the tuple with the last argument at that index |
 | select | i1, a, b | on i1 or i32 |
 | phi | | on i1, i32 or i64 |
 | v_* | the opcode's sources | any pure vector ALU opcode of the target, by canonical name. |
@@ -85,7 +87,19 @@ for _name, _type in FLOATS.items():
     SIGNATURES |= _each(" ".join(FLOAT_PREDICATES), _name, I1, _type, _type)
 
 _PURE = frozenset(
-    {*SIGNATURES, "collect", "extract", "select", "flag", "input", "address", "frame", "freeze"}
+    {
+        *SIGNATURES,
+        "collect",
+        "extract",
+        "pick",
+        "put",
+        "select",
+        "flag",
+        "input",
+        "address",
+        "frame",
+        "freeze",
+    }
 )
 
 

@@ -56,6 +56,8 @@ START = Opcode("start", "pseudo")  # defines the registers that a function is en
 RETURN = Opcode("return", "pseudo")
 CALL = Opcode("call", "pseudo")
 ASM = Opcode("asm", "pseudo")  # its note is the text
+PICK = Opcode("pick", "pseudo")  # reads the dword of a tuple that an SGPR numbers
+PUT = Opcode("put", "pseudo")  # replaces that dword
 MARKER = Opcode("marker", "pseudo")  # emits nothing: it is there for its flags
 
 

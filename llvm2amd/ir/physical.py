@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from llvm2amd.isa.instruction import Instruction, Opcode, SymbolRef
 
 # A memory instruction's `note` is its `Access`, and so is a fence's.
+INDEXED = "indexed"  # the note of a move under s_set_gpr_idx_on, which may reach any VGPR
 FENCE = Opcode("fence", "pseudo")
 
 

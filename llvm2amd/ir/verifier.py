@@ -261,6 +261,8 @@ _LOW_RULES: dict[str, Rule] = {
     "select": lambda value, types: _select(value, types) and value.type in (I1, I32),
     "collect": lambda value, types: types == [I32] * (value.type.bits // 32),
     "extract": lambda value, types: value.type is I32 and len(types) == 1 and value.imm < types[0].bits // 32,
+    "pick": lambda value, types: value.type is I32 and types[1:] == [I32],
+    "put": lambda value, types: types == [value.type, I32, I32],
     "flag": lambda value, types: value.type is I1 and len(types) == 1 and value.args[0].op.startswith("v_"),
     **dict.fromkeys(("keep", "freeze"), _same_types(1)),
     "address": _takes(I64),

@@ -10,6 +10,7 @@ from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import FALSE, TRUE, Builder, container, leaf_types
 from llvm2amd.passes.lower.rules import ELEMENT_RULES, whole_rule
 
+_INDEXED_LENGTHS = range(5, 33)
 _REDUCTIONS = {
     **{name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
     **{name: f"llvm.{name}" for name in ("smin", "smax", "umin", "umax")},
@@ -92,6 +93,17 @@ def _pick(b: Builder, choices: Sequence[Value], index: Value, first_bit: int = 0
     return choices[0]
 
 
+def _planes(b: Builder, leaves: list[Value]) -> list[Value]:
+    """The first dwords of the elements as one tuple, and any second ones, if indexing registers may pay."""
+    if (
+        len(leaves) not in _INDEXED_LENGTHS
+        or leaves[0].type not in (I32, I64)
+        or not b.context.options.opt_level
+    ):
+        return []
+    return [b.collect(plane) for plane in zip(*map(b.split, leaves), strict=True)]
+
+
 def _log2(number: int) -> int:
     return number.bit_length() - 1
 
@@ -109,6 +121,8 @@ def _extract_element(b: Builder, inst: Value) -> list[Value]:
     if bits in (8, 16):
         piece = _pick(b, packing.pack(b, leaves, bits), index, _log2(32 // bits))
         return [b.lshr(piece, b.shl(index, _log2(bits)))]
+    if planes := _planes(b, leaves):
+        return [b.collect([b.emit("pick", I32, [plane, index]) for plane in planes])]
     return [_pick(b, leaves, index)]
 
 
@@ -122,6 +136,10 @@ def _insert_element(b: Builder, inst: Value) -> list[Value]:
         return leaves
     index = _index(b, position)
     if bits not in (8, 16):
+        if planes := _planes(b, leaves):
+            pairs = zip(planes, b.split(new), strict=True)
+            rows = [b.split(b.emit("put", plane.type, [plane, index, part])) for plane, part in pairs]
+            return [b.collect(parts) for parts in zip(*rows, strict=True)]
         return [b.select(words.compare(b, "eq", index, at), new, old) for at, old in enumerate(leaves)]
     offset, which = b.shl(index, _log2(bits)), b.lshr(index, _log2(32 // bits))
     mask, new = b.shl((1 << bits) - 1, offset), b.shl(new, offset)

@@ -18,6 +18,8 @@ from llvm2amd.ir.machine import (
     COPY,
     LANE,
     MARKER,
+    PICK,
+    PUT,
     RETURN,
     SGPR,
     STACK,
@@ -28,9 +30,9 @@ from llvm2amd.ir.machine import (
     MachineInst,
     Source,
 )
-from llvm2amd.ir.physical import Code, CodeBlock
+from llvm2amd.ir.physical import INDEXED, Code, CodeBlock
 from llvm2amd.isa.instruction import Instruction, Label, Opcode, Operand
-from llvm2amd.isa.registers import AGPR0, VGPR0, Reg, reg
+from llvm2amd.isa.registers import AGPR0, M0, VGPR0, Reg, reg
 from llvm2amd.passes.machine.convention import RETURN_ADDRESS
 from llvm2amd.passes.machine.frame import Frame
 from llvm2amd.passes.manager import Context
@@ -57,6 +59,9 @@ _MOVES = {
     (AGPR, VGPR): "v_accvgpr_write_b32",
     (AGPR, AGPR): "v_accvgpr_mov_b32",
 }
+
+
+_INDEXED_OPERAND = {PICK: 0b0001, PUT: 0b1000}  # s_set_gpr_idx_on's bits for source 0 and the destination
 
 
 def _move(frame: Frame, destination: Reg, source: Operand) -> None:
@@ -86,6 +91,20 @@ def _copy(frame: Frame, inst: MachineInst) -> None:
         _move(frame, reg(destination.index), physical(inst.srcs[0]))
 
 
+def _indexed(frame: Frame, inst: MachineInst) -> None:
+    """The move names the tuple's first register, and the hardware adds the index."""
+    result, source = reg(inst.writes[0].index), reg(inst.reads[-1 if inst.op is PUT else 0].index)
+    index = physical(inst.srcs[1])
+    if frame.context.target.has("movrel"):
+        frame.add("s_mov_b32", [M0], [index])
+        frame.add("v_movreld_b32" if inst.op is PUT else "v_movrels_b32", [result], [source])
+        return
+    frame.add("s_set_gpr_idx_on", [], [index, _INDEXED_OPERAND[inst.op]])
+    frame.add("v_mov_b32", [result], [source])
+    frame.out[-1].note = INDEXED
+    frame.add("s_set_gpr_idx_off", [], [])
+
+
 def _call(frame: Frame, inst: MachineInst) -> None:
     frame.add("s_swappc_b64", [RETURN_ADDRESS], [physical(inst.srcs[0])])
 
@@ -110,6 +129,8 @@ def _assembly(frame: Frame, inst: MachineInst) -> None:
 
 _PSEUDO: dict[Opcode, Callable[[Frame, MachineInst], None]] = {
     COPY: _copy,
+    PICK: _indexed,
+    PUT: _indexed,
     CALL: _call,
     RETURN: _return,
     ASM: _assembly,

@@ -15,6 +15,7 @@ from llvm2amd.passes.optimize.branches import simplify_branches
 from llvm2amd.passes.optimize.counters import drop_counters
 from llvm2amd.passes.optimize.dead_code import remove_dead_code
 from llvm2amd.passes.optimize.fuse import fuse
+from llvm2amd.passes.optimize.indexing import expand_indexing
 from llvm2amd.passes.optimize.masks import share_bounds
 from llvm2amd.passes.optimize.merge import merge_accesses
 from llvm2amd.passes.optimize.motion import hoist_invariants, sink_values
@@ -72,6 +73,7 @@ PASSES = (
         preserves=_CFG,
         min_level=1,
     ),
+    _optional("indexing", expand_indexing, {"uniformity": "only a uniform index can choose a register"}),
     _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
     _optional("counters", drop_counters, {"addresses": "it needs the new phis"}, min_level=2),
     _optional("masks", share_bounds, {"addresses": "it frees most other uses of the sums"}, min_level=2),

@@ -5,7 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 
 from llvm2amd.ir.core import UnsupportedError
-from llvm2amd.ir.machine import AGPR, ASM, BANKS, LANE, SGPR, STACK, VGPR, MachineFunction, MachineInst, VReg
+from llvm2amd.ir.machine import (
+    AGPR,
+    ASM,
+    BANKS,
+    LANE,
+    PICK,
+    PUT,
+    SGPR,
+    STACK,
+    VGPR,
+    MachineFunction,
+    MachineInst,
+    VReg,
+)
 from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, VCC, VGPR0
 from llvm2amd.passes.analysis.liveness import Liveness
 from llvm2amd.passes.machine.allocate.assign import ORDERS, RegisterFile, start
@@ -98,6 +111,8 @@ class Attempt:
                 self._note_preferences(inst)
             elif inst.clobbers:
                 self._reserve_clobbers(inst, point)
+            elif inst.op is PICK or inst.op is PUT:  # an index must not carry into s_set_vgpr_msb's bits
+                coalescer.group(inst.reads[0]).within = _LOW_VGPRS
         for groups in self.groups:
             groups.sort(key=start)
 

@@ -23,7 +23,16 @@ from llvm2amd.passes.machine.select.selector import HANDLERS, Handler, Pieces, S
 from llvm2amd.passes.manager import Context
 
 # Modules that register handlers for what most kernels do without.
-_RARE_HANDLERS = ("buffers", "conversions", "inline_asm", "intrinsics", "lanes", "matrix", "transposing")
+_RARE_HANDLERS = (
+    "buffers",
+    "conversions",
+    "indexing",
+    "inline_asm",
+    "intrinsics",
+    "lanes",
+    "matrix",
+    "transposing",
+)
 
 
 @cache

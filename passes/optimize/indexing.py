@@ -1,0 +1,65 @@
+"""Decides how to reach a vector's element by a variable index.
+
+Needs uniformity. Leaves `pick` and `put` only where the hardware can index registers, with a uniform
+index into a vector that differs by lane. The rest become selects.
+
+    %e = pick (collect %a, %b), %i      ->      %c = ne.i32 (and.i32 %i, 1), 0;  %e = select %c, %b, %a
+"""
+
+from __future__ import annotations
+
+from llvm2amd.ir.core import Function, Value
+from llvm2amd.passes.analysis.loops import loops
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.dead_code import sweep
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, i32
+from llvm2amd.passes.optimize.simplify import RULES as SIMPLIFICATIONS
+from llvm2amd.target.occupancy import vgpr_budget
+
+_INDEXING = Rules()
+
+
+def expand_indexing(function: Function, context: Context) -> bool:
+    if not any(value.op in _INDEXING for block in function.blocks for value in block.insts):
+        return False
+    rewriter = Rewriter(function, context, SIMPLIFICATIONS + _INDEXING, context.analysis(loops, function))
+    rewriter.run(only={*_INDEXING, "extract"})
+    sweep(function)
+    return True
+
+
+def _count(whole: Value) -> int:
+    return whole.type.bits // 32
+
+
+@_INDEXING.on("pick", "put")
+def _by_hardware(value: Value, b: Rewriter) -> Value | None:
+    """The vector is one operand, so it must fit however few registers the function is allowed."""
+    whole, index, *new = value.args
+    target, options = b.context.target, b.context.options
+    least = min(vgpr_budget(target, target.max_waves), options.max_vgprs or target.max_vgprs)
+    if index.divergent or index.op == "const" or not value.divergent or 2 * _count(whole) > least:
+        return None
+    # An index out of range gives poison, and must not reach another value's register.
+    value.args = [whole, b.make("umin.i32", index, i32(_count(whole) - 1)), *new]
+    return b.place(value)
+
+
+@_INDEXING.on("pick")
+def _tree_of_selects(value: Value, b: Rewriter) -> Value:
+    whole, index = value.args
+    choices = [b.extract(whole, at) for at in range(_count(whole))]
+    for bit in range((len(choices) - 1).bit_length()):
+        odd = b.make("ne.i32", b.make("and.i32", index, i32(1 << bit)), i32(0))
+        pairs = [choices[start : start + 2] for start in range(0, len(choices), 2)]
+        choices = [b.select(odd, pair[-1], pair[0]) for pair in pairs]
+    return choices[0]
+
+
+@_INDEXING.on("put")
+def _row_of_selects(value: Value, b: Rewriter) -> Value:
+    whole, index, new = value.args
+    row = [
+        b.select(b.make("eq.i32", index, i32(at)), new, b.extract(whole, at)) for at in range(_count(whole))
+    ]
+    return b.build("collect", whole.type, row)

@@ -19,6 +19,7 @@ class Access(NamedTuple):
     signed: bool = False  # low IR: a load of 1 or 2 bytes extends the sign, not zero
     root: int = 0  # accesses with different roots, both non-zero, never overlap
     overwritten: bool = False  # an invariant load whose memory a later store may change
+    apart: bool = False  # a read of LDS that no load straight to LDS overlaps
 
     @property
     def simple(self) -> bool:

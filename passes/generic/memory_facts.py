@@ -1,7 +1,7 @@
 """Records which object each access touches, and which loads read memory that has not been written.
 
-Needs variables, allocas and kernel parameters still in place. Sets `Access.root` and `Access.invariant`,
-and `attrs["lds_root"]` on a load that goes straight to LDS.
+Needs variables, allocas and kernel parameters still in place. Sets `root`, `invariant` and `apart` in each
+`Access`, and `attrs["lds_root"]` on a load that goes straight to LDS.
 In `out[i] = in[0]`, the load is invariant, and so may be scalar: no store can come before it. Unless one
 of the two pointers is `noalias`, it is also `overwritten`: the store must stay behind it.
 """
@@ -16,6 +16,7 @@ from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.generic_ops import ACCESSES
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import CONSTANT, CONSTANT32, GLOBAL, LDS, PRIVATE
+from llvm2amd.passes.generic.alias_scopes import apart_from
 from llvm2amd.passes.generic.builder import access_of
 from llvm2amd.passes.generic.index import find
 from llvm2amd.passes.generic.lds import is_dynamic
@@ -53,9 +54,16 @@ def run(function: Function, context: Context) -> bool:
                 candidates.add(value)
         if root or invariant:
             value.access = _with_facts(access, root, invariant, False)
-    for value in find(function, context, "intrinsic"):
-        if _TO_LDS.fullmatch(value.name):
-            value.attrs = {**value.attrs, "lds_root": roots.of(value.args[1])}
+    to_lds = [value for value in find(function, context, "intrinsic") if _TO_LDS.fullmatch(value.name)]
+    for value in to_lds:
+        value.attrs = {**value.attrs, "lds_root": roots.of(value.args[1])}
+    for value in (
+        apart_from(to_lds, find(function, context, "load", "intrinsic"), context.module) if to_lds else ()
+    ):
+        if value.op == "intrinsic":
+            value.attrs = {**value.attrs, "apart": True}
+        elif access_of(value).space == LDS:
+            value.access = access_of(value)._replace(apart=True)
     if candidates:
         _mark_unwritten(function, candidates)
     return bool(accesses)

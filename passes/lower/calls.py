@@ -146,7 +146,7 @@ def _shape_as_load(b: Builder, inst: Value) -> list[Value]:
     """With a load's base, index and offset, so that its address is optimised like any other."""
     address = b.scalar(inst.args[0])
     value = _opaque_value(b, inst, [address, ZERO], removable=True)
-    value.access = Access(inst.args[0].type.space)
+    value.access = Access(inst.args[0].type.space, apart="apart" in inst.attrs)
     return packing.from_container(b, value, inst.type)
 
 

@@ -101,7 +101,14 @@ def _runs(block: Block) -> Iterator[Run]:
         touched = _bytes(value)
         for key in [key for key, run in runs.items() if _ends(run, value, touched)]:
             yield runs.pop(key)
-        kind = access.space, access.invariant, access.overwritten, access.nontemporal, access.root
+        kind = (
+            access.space,
+            access.invariant,
+            access.overwritten,
+            access.nontemporal,
+            access.root,
+            access.apart,
+        )
         key = value.op, value.args[0], value.args[1], kind
         if key in runs and not runs[key].written.isdisjoint(touched):
             yield runs.pop(key)

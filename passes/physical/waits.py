@@ -213,7 +213,8 @@ class _Walker:
         if facts.in_order and not (loading := board.unions.get(self.names["loads"], 0)) & UNORDERED:
             needed = reads | writes & ~(loading & ~board.unions.get(self.names["lds"], 0))
         if board.pending >> WRITES_LDS_SHIFT:
-            needed |= object_bits(inst.note, WRITES_LDS_SHIFT) if facts.uses_lds else 0
+            apart = isinstance(inst.note, Access) and inst.note.apart
+            needed |= object_bits(inst.note, WRITES_LDS_SHIFT) if facts.uses_lds and not apart else 0
             needed |= object_bits(inst.note, READS_GLOBAL_SHIFT) if facts.writes_global else 0
         if needed & board.pending:
             self.await_results(needed)

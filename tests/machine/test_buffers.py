@@ -186,6 +186,33 @@ def test_reading_one_array_does_not_wait_for_a_later_load_into_another():
     assert re.findall(r"vmcnt\((\d)\)", " ".join(assembly(body, "gfx950", head))) == ["1", "0"]
 
 
+@pytest.mark.parametrize(
+    ("promise", "declaration", "waits"),
+    [
+        ("!noalias !0", "", False),
+        ("!noalias !1", "", True),
+        ("!alias.scope !0", "", True),
+        ("!noalias !0", "call void @llvm.experimental.noalias.scope.decl(metadata !0)", True),
+    ],
+)
+def test_alias_scopes_let_a_read_go_ahead_of_a_load_to_lds(promise, declaration, waits):
+    body = f"""%mine = getelementptr i32, ptr addrspace(3) @lds, i32 %id
+      %upper = getelementptr i32, ptr addrspace(3) @lds, i32 64
+      store i32 %x, ptr addrspace(3) %mine
+      {declaration}
+      {to_lds("%y.at", "%upper", 4)}, !alias.scope !0
+      %r = load volatile i32, ptr addrspace(3) %mine, {promise}"""
+    head = f"""{LDS}
+      !0 = !{{!2}}
+      !1 = !{{!3}}
+      !2 = !{{!"copies", !4}}
+      !3 = !{{!"others", !4}}
+      !4 = !{{!"domain"}}"""
+    check(body, "gfx950", X, head=head)
+    between = re.search(r"load_lds(.*?)ds_read", " ".join(assembly(body, "gfx950", head)))
+    assert ("vmcnt" in between[1]) == waits
+
+
 def test_asynchronous_copies():
     body = """%mine = getelementptr i32, ptr addrspace(3) @lds, i32 %id
       call void @llvm.amdgcn.global.load.async.to.lds.b32(

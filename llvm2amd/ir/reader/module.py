@@ -102,6 +102,7 @@ def _declare_function(scope: ModuleScope, line: str, defined: bool) -> tuple[Fun
     symbol, name = match[0], unquote(match[0][1:])
     if name.startswith("llvm."):
         scope.intrinsics[symbol] = line
+        scope.module.declares_scopes |= name == "llvm.experimental.noalias.scope.decl"
         return None
     scope.constants.symbols[symbol] = Value("global", pointer(), [], name=name)
     if not defined:  # nothing can call it, so its signature does not matter

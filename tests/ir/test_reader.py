@@ -286,3 +286,10 @@ def test_an_error_quotes_the_source_line():
         "a, b.hip:12:5: in function @f: the type fp128 is not supported",
         "  %x = load fp128, ptr %p, align 16",
     ]
+
+
+def test_an_expression_in_a_vector_of_odd_elements():
+    text = "@h = global i8 0 @g = global <2 x i12> <i12 -1, i12 ptrtoint (ptr {} to i12)>"
+    assert read(text.format("getelementptr (i8, ptr null, i64 9)")).globals["g"].data == b"\xff\x9f\0\0"
+    with pytest.raises(CompileError, match="ptrtoint is not supported in an initialiser"):
+        read(text.format("@h"))

@@ -143,7 +143,9 @@ def write_constant(value: Value, data: bytearray, offset: int, pointers: list[tu
         else:
             data[offset : offset + size] = (number % (1 << type.bits)).to_bytes(size, "little")
     elif type.kind == "vector" and type.element.bits != type.element.size * 8:
-        packed = sum(each.imm << index * type.element.bits for index, each in enumerate(value.args))
+        bits = type.element.bits
+        # No address fits such an element, so `_evaluate` gives no symbol.
+        packed = sum(_evaluate(each)[1] % (1 << bits) << at * bits for at, each in enumerate(value.args))
         size = (type.bits + 7) // 8
         data[offset : offset + size] = packed.to_bytes(size, "little")
     else:

@@ -124,6 +124,7 @@ def _assembly(frame: Frame, inst: MachineInst) -> None:
             frame.out = []
             blocks.append(CodeBlock(item.name, frame.out, blocks[-1].loop_depth))
         else:
+            frame.check_assembly(inst, item)
             frame.out.append(item)
 
 

@@ -6,7 +6,8 @@ spill slots, the caller's vector registers, and room for the arguments of its ow
 
 from __future__ import annotations
 
-from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, START, VGPR, MachineFunction
+from llvm2amd.ir.core import UnsupportedError
+from llvm2amd.ir.machine import AGPR, LANE, RETURN, SGPR, STACK, START, VGPR, MachineFunction, MachineInst
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.physical import Code
 from llvm2amd.ir.types import PRIVATE
@@ -69,6 +70,17 @@ class Frame:
         preserved = convention.CALLEE_SAVED & ~results
         self.code.clobbers = written & ~preserved
         return convention.units(written & preserved & ~convention.SCALARS)
+
+    def check_assembly(self, statement: MachineInst, inst: Instruction) -> None:
+        """A clobber cannot be honoured if the stack is reached through that register."""
+        needed = self.base.mask if self.base else 0
+        needed |= STACK_POINTER.mask if self._moves_stack_pointer() else 0
+        if (needed or self.size) and not self.target.has("architected_flat_scratch"):
+            needed |= SCRATCH_RESOURCE.mask
+        for written in inst.defs:
+            if written.mask & statement.clobbers & needed:
+                message = f"inline assembly overwrites {written}, which the function needs for its stack"
+                raise UnsupportedError(message, statement.origin)
 
     def slot_offset(self, slot: int) -> int:
         return self.function.frame_bytes + 4 * (slot - self.agpr_slots)

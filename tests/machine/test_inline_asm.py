@@ -168,3 +168,11 @@ def test_refusals(call, message):
     with pytest.raises(CompileError, match=message) as refusal:
         assembly(f"%r = {call}", "gfx942")
     assert not isinstance(refusal.value, InternalError)
+
+
+@pytest.mark.parametrize(("target", "register"), [("gfx942", "s32"), ("gfx90a", "s2")])
+def test_a_clobber_is_refused_only_if_the_stack_needs_the_register(target, register):
+    clobber = f'call void asm sideeffect "s_mov_b32 {register}, 0", "~{{{register}}}"()'
+    check(f"{clobber}\n%r = add i32 %x, 0", target, X)
+    with pytest.raises(CompileError, match=f"overwrites {register}, which the function needs for its stack"):
+        assembly("%r = call i32 @f()", target, f"define i32 @f() noinline {{ {clobber} ret i32 0 }}")

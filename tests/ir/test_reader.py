@@ -293,3 +293,8 @@ def test_an_expression_in_a_vector_of_odd_elements():
     assert read(text.format("getelementptr (i8, ptr null, i64 9)")).globals["g"].data == b"\xff\x9f\0\0"
     with pytest.raises(CompileError, match="ptrtoint is not supported in an initialiser"):
         read(text.format("@h"))
+
+
+def test_a_numbered_variable_is_not_the_one_named_by_that_number():
+    variables = read('@0 = global i8 1 @"0" = global i8 2').globals
+    assert {name: each.data for name, each in variables.items()} == {"__unnamed_0": b"\1", "0": b"\2"}

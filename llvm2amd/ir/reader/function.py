@@ -9,7 +9,7 @@ from llvm2amd.ir.core import Function, UnsupportedError, Value
 from llvm2amd.ir.reader import calls, instructions, memory
 from llvm2amd.ir.reader.attributes import node_integers, node_strings, value_attributes
 from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope, check_value_size
-from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
+from llvm2amd.ir.reader.syntax import group_end, mask, split_list, symbol_name, unquote
 
 _READERS = {**instructions.READERS, **memory.READERS, **calls.READERS}
 
@@ -35,7 +35,7 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
     linkage, result, symbol = match.groups()
     convention, result = calls.calling_convention(result)
     result_attrs, result = value_attributes(result, outer.types)
-    function = Function(unquote(symbol[1:]), outer.types[result])
+    function = Function(symbol_name(symbol), outer.types[result])
     function.kernel = convention in calls.KERNEL_CONVENTIONS
     function.exported = function.kernel or not linkage.startswith(_DISCARDABLE)
     end = group_end(line, match.end() - 1)

@@ -12,7 +12,7 @@ from llvm2amd.ir.reader.attributes import function_attributes, node_integers, no
 from llvm2amd.ir.reader.constants import number_table, write_constant
 from llvm2amd.ir.reader.function import read_body, read_header
 from llvm2amd.ir.reader.scope import ModuleScope
-from llvm2amd.ir.reader.syntax import group_end, mask, split_list, unquote
+from llvm2amd.ir.reader.syntax import group_end, mask, split_list, symbol_name
 from llvm2amd.ir.types import CONSTANT, CONSTANT32, FLAT, GLOBAL, LDS, pointer
 
 MAX_INITIALISER_BYTES = 128 << 20
@@ -99,7 +99,7 @@ def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
 def _declare_function(scope: ModuleScope, line: str, defined: bool) -> tuple[Function, list[str]] | None:
     match = _SYMBOL.search(line)
     assert match
-    symbol, name = match[0], unquote(match[0][1:])
+    symbol, name = match[0], symbol_name(match[0])
     if name.startswith("llvm."):
         scope.intrinsics[symbol] = line
         scope.module.declares_scopes |= name == "llvm.experimental.noalias.scope.decl"
@@ -121,7 +121,7 @@ def _variable_parts(line: str) -> tuple[str, str, str, list[str]]:
 
 def _declare_variable(scope: ModuleScope, line: str) -> None:
     symbol, words, kind, parts = _variable_parts(line)
-    name = unquote(symbol[1:])
+    name = symbol_name(symbol)
     if kind == "alias":
         scope.constants.aliases[symbol] = _aliasee(parts[1])
         return
@@ -175,7 +175,7 @@ def _aliasee(text: str) -> str:
 
 def _initialise_variable(scope: ModuleScope, line: str) -> None:
     symbol, _, _, parts = _variable_parts(line)
-    variable = scope.module.globals.get(unquote(symbol[1:]))
+    variable = scope.module.globals.get(symbol_name(symbol))
     if not variable or not variable.defined:
         return
     type, text = scope.types.split(parts[0])
@@ -200,7 +200,7 @@ def _initialise_variable(scope: ModuleScope, line: str) -> None:
 def _keep_used(module: Module, line: str) -> None:
     """What `llvm.used` lists must reach the code object even if nothing refers to it."""
     for symbol in _SYMBOL.findall(line):
-        name = unquote(symbol[1:])
+        name = symbol_name(symbol)
         if name in module.functions:
             module.functions[name].exported = True
         elif name in module.globals and module.globals[name].defined:

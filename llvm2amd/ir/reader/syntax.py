@@ -50,6 +50,11 @@ def unquote(text: str) -> str:
         raise UnsupportedError(f"the string {bytes.fromhex(text[1:-1])!r} is not UTF-8") from None
 
 
+def symbol_name(symbol: str) -> str:
+    """The name of a masked `@f`. `@0` has none, and must not be taken for `@"0"`."""
+    return f"__unnamed_{symbol[1:]}" if symbol[1].isdigit() else unquote(symbol[1:])
+
+
 def split_list(text: str, fewest: int = 1) -> list[str]:
     """Split at the commas that are outside all brackets. Knowing the fewest parts there can be saves time."""
     parts = text.split(", ") if text else []

@@ -18,6 +18,7 @@ class KernelSpec:
     """What a kernel needs from the runtime, its callees included."""
 
     args: list[KernelArg] = field(default_factory=list)  # explicit, then hidden
+    numbers: Mapping[int, str] = field(default_factory=dict)  # each scalar's LLVM type, by position
     kernarg_size: int = 0
     kernarg_align: int = 4
     inputs: Collection[str] = frozenset()  # of abi.INPUTS, as given to abi.initial_registers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,6 +79,12 @@ class CodeObject:
     def kernels(self) -> dict[str, KernelInfo]:
         functions = self._program.functions
         return {each.name: _summarise(self.target, each, each.kernel) for each in functions if each.kernel}
+
+
+def number_types(code: object) -> dict[str, Mapping[int, str]]:
+    """`KernelSpec.numbers` of each kernel. Bytes alone do not say."""
+    functions = code._program.functions if isinstance(code, CodeObject) else ()
+    return {each.name: each.kernel.numbers for each in functions if each.kernel}
 
 
 def _summarise(target: Target, function: FunctionCode, kernel: KernelSpec) -> KernelInfo:

@@ -90,7 +90,7 @@ def to_bits(kind: Kind, value: Array, rounding: int = NEAREST_EVEN) -> Array:
     if not kind.is_float:
         return value.astype(kind.raw)
     if kind.name == "bf16":
-        return _bfloat16_bits(value)
+        return bfloat16_bits(value)
     return bits_of(narrow(value, kind.dtype, rounding))
 
 
@@ -107,7 +107,7 @@ def narrow(value: Array, dtype: str, rounding: int) -> Array:
     return np.where(overshot, np.nextafter(nearest, nearest.dtype.type(goal)), nearest)
 
 
-def _bfloat16_bits(value: Array) -> Array:
+def bfloat16_bits(value: Array) -> Array:
     single = narrow(value, "f4", TOWARD_ZERO)
     bits = bits_of(single) | (single != value)  # a sticky bit keeps the second rounding honest
     rounded = bits + 0x7FFF + (bits >> 16 & 1) >> 16

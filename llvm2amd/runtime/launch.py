@@ -12,12 +12,14 @@ from numbers import Integral
 from typing import SupportsBytes
 
 from llvm2amd.codeobject.reader import Image, Kernel
+from llvm2amd.codeobject.result import number_types
 from llvm2amd.emulator.dispatch import Size
 from llvm2amd.errors import LaunchError
 from llvm2amd.runtime.devices import AUTO, EMULATOR, REMEMBERED_OBJECTS, place
 from llvm2amd.runtime.emulated import Variables, run_emulated
 from llvm2amd.runtime.hip import Gpu, Module
 from llvm2amd.runtime.on_gpu import run_on_gpu
+from llvm2amd.runtime.scalars import as_declared
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE
 
 DEFAULT_MAX_INSTRUCTIONS = 50_000_000
@@ -41,13 +43,14 @@ class LaunchResult:
 class LoadedCode:
     """A code object on a device, until this is dropped. Its global variables last from launch to launch."""
 
-    def __init__(self, image: Image, module: Module | None) -> None:
+    def __init__(self, image: Image, module: Module | None, code: Code) -> None:
         self.device = module.gpu.name if module else EMULATOR
         self.target = image.target
         self.kernels = tuple(image.kernels)
         self._image = image
         self._module = module
         self._variables = Variables()
+        self._numbers = number_types(code)
 
     def __repr__(self) -> str:
         return f"<LoadedCode for {self.target} on {self.device}: kernels {list(self.kernels)}>"
@@ -66,6 +69,7 @@ class LoadedCode:
         groups, items = _size("grid", grid), _size("block", block)
         _check_shape(found, groups, items)
         dynamic_lds, limit = _count("dynamic_lds", dynamic_lds), _count("max_instructions", max_instructions)
+        args = as_declared(kernel, args, self._numbers.get(kernel, {}))
         if self._module:
             run_on_gpu(self._module, found, groups, items, args, dynamic_lds)
             return LaunchResult(self.device)
@@ -78,7 +82,7 @@ class LoadedCode:
 def load(code: Code, device: str = AUTO) -> LoadedCode:
     """Put a code object, or a bundle's entry for the device, on a device. See `launch`."""
     gpu, data, image = place(_bytes_of(code), device)
-    return LoadedCode(image, Module(gpu, data) if gpu else None)
+    return LoadedCode(image, Module(gpu, data) if gpu else None, code)
 
 
 def launch(
@@ -101,7 +105,7 @@ def launch(
     """
     gpu, data, image = place(_bytes_of(code), device)
     module = (Module if image.has_variables else _shared_module)(gpu, data) if gpu else None
-    return LoadedCode(image, module).launch(kernel, grid, block, args, dynamic_lds, max_instructions)
+    return LoadedCode(image, module, code).launch(kernel, grid, block, args, dynamic_lds, max_instructions)
 
 
 @lru_cache(maxsize=REMEMBERED_OBJECTS)

@@ -35,6 +35,11 @@ def lay_out(kernel: Function, context: Context) -> tuple[KernelLayout, int]:
         abi.kernarg_size(version, end, kernel.inputs, limit),
         max(align, abi.HIDDEN_ALIGNMENT) if hidden else align,
         _preload_dwords(kernel, args, context),
+        {
+            at: param.type.text
+            for at, param in enumerate(kernel.params)
+            if param.type.kind in ("int", "float")
+        },
     )
     return layout, align_up(end, abi.HIDDEN_ALIGNMENT)
 

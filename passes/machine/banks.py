@@ -156,9 +156,16 @@ def _has_vector_operand(value: Value) -> bool:
     return any(arg.vector and arg.type is not I1 for arg in value.args)
 
 
+def _is_float_extreme(value: Value) -> bool:
+    """A select of what the vector unit has just compared, which will most likely want it next."""
+    if value.op != "select" or not value.args[0].vector or not value.args[0].op.endswith(("f16", "f32")):
+        return False
+    return value.type is not I1 and any(arm in value.args[0].args for arm in value.args[1:])
+
+
 def _needs_vector_unit(value: Value, scalar: frozenset[str], target: Target) -> bool:
     if value.op in scalar:
-        return "mods" in value.attrs or _has_vector_operand(value)
+        return "mods" in value.attrs or _has_vector_operand(value) or _is_float_extreme(value)
     if value.op == "load":
         return not is_scalar_load(value, target)
     return value.op not in _SCALAR_WHEN_UNIFORM

@@ -1,20 +1,23 @@
 """Clean-ups that need the registers to be known.
 
-Needs code fresh from `emit`. Joins two moves into a 64-bit one, drops a compare whose answer is still
-in SCC, and lets a compare narrow EXEC itself:
+Needs code fresh from `emit`. Joins two moves into a 64-bit one, drops a scalar move or compare whose
+result is still in place, and lets a compare narrow EXEC itself:
 
     v_cmp_lt_i32 vcc, v0, s2;  s_and_b64 exec, exec, vcc      becomes      v_cmpx_lt_i32 v0, s2
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from llvm2amd.ir.machine import SCC_ONLY, SOLE_USE
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.constants import is_inline
 from llvm2amd.isa.instruction import Instruction, Operand
-from llvm2amd.isa.registers import SCC, Reg, reg
+from llvm2amd.isa.registers import SCC, SGPR_COUNT, Reg, reg
 from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.manager import Context
+from llvm2amd.passes.physical.effects import is_barrier, mask_of
 
 _WIDER = {"s_mov_b32": "s_mov_b64", "v_mov_b32": "v_mov_b64"}
 
@@ -24,7 +27,7 @@ def tidy(code: Code, context: Context) -> None:
     for block in code.blocks:
         out: list[Instruction] = []
         in_scc: Instruction | None = None
-        for inst in block.insts:
+        for inst in _without_repeated_moves(block.insts):
             if inst.note == SCC_ONLY:
                 if in_scc and (in_scc.op, in_scc.srcs) == (inst.op, inst.srcs):
                     continue
@@ -36,6 +39,27 @@ def tidy(code: Code, context: Context) -> None:
             elif inst.note != SOLE_USE or not _narrow_directly(out, inst, isa):
                 out.append(inst)
         block.insts = out
+
+
+def _without_repeated_moves(insts: list[Instruction]) -> Iterator[Instruction]:
+    """Each buffer resource is put together for each use, often where it or a similar one already is."""
+    held: dict[Reg, Reg | int] = {}  # the source of each SGPR that a move wrote
+    involved = 0  # at least the registers on both sides of `held`
+    for inst in insts:
+        is_move = inst.op.name == "s_mov_b32"
+        if is_move and held and held.get(inst.defs[0], inst) == inst.srcs[0]:
+            continue
+        if held and is_barrier(inst.op):
+            held.clear()
+        for result in inst.defs if held else ():
+            if result.mask & involved:
+                held = {to: src for to, src in held.items() if not (to.mask | mask_of(src)) & result.mask}
+        if is_move and isinstance(source := inst.srcs[0], Reg | int):
+            both = inst.defs[0].mask | mask_of(source)
+            if not both >> SGPR_COUNT:
+                held[inst.defs[0]] = source
+                involved |= both
+        yield inst
 
 
 def _changes(inst: Instruction, reader: Instruction) -> bool:

@@ -93,3 +93,30 @@ def test_attributes_set_the_register_budget(attributes, most):
     kernel = llvm2amd.compile(text, "gfx950", optimize_ir=False).kernels["k"]
     assert min(most, 280) * 0.8 < kernel.vgprs + kernel.agprs <= most
     assert bool(kernel.scratch_bytes) == (most < 280)
+
+
+def test_a_buffer_resource_is_not_put_together_twice():
+    resource = "@llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) %in, i16 0, i64 4096, i32 159744)"
+    store = "@llvm.amdgcn.raw.ptr.buffer.store.f32(float %x, ptr addrspace(8) %b, i32 {}, i32 0, i32 0)"
+    stores = "".join(f"call void {store.format(at)}\n" for at in (0, 64, 128))
+    text = assembly(f"%b = call ptr addrspace(8) {resource}\n{stores}", "gfx1100")
+    assert "s_mov" not in text[text.index("buffer_store") :]
+
+
+def test_a_uniform_float_stays_on_the_unit_that_compared_it():
+    body = "%g = load float, ptr addrspace(1) %in\n%c = fcmp olt float %f, %g\n"
+    text = assembly(body + stored("select i1 %c, float %g, float %f", "float"), "gfx1100")
+    assert "v_cndmask" in text and "s_cselect" not in text
+
+
+def test_a_uniform_if_without_an_else_takes_one_branch():
+    body = """br label %start
+      start:
+        %c = icmp ult i32 %n, 5
+        br i1 %c, label %then, label %join
+      then:
+        %v = load i32, ptr addrspace(1) %in
+        br label %join
+      join:
+    """
+    assert len(re.findall(r"s_c?branch", assembly(body + stored("phi i32 [%v, %then], [7, %start]")))) == 1

@@ -90,6 +90,23 @@ def bounds_checks(g, x, y, z, by):
     return start
 
 
+def zero_tests(g, x, y, z, by):
+    masks = g.rng.choice(((1, 1), (4, 4), (1, 2), (6, 6)))
+    predicate = g.rng.choice(("eq.i32", "ne.i32"))
+    tests = [
+        g.op(predicate, g.op("and.i32", each, i32(mask)), i32(0))
+        for each, mask in zip((x, y), masks, strict=True)
+    ]
+    return g.op(g.rng.choice(("and.i1", "or.i1")), *tests)
+
+
+def choice_by_bit(g, x, y, z, by):
+    bit = g.op("and.i32", g.op("xor.i32", x, g.function.params[3]), i32(1 << g.rng.randrange(32)))
+    return g.emit(
+        "select", I32, g.op(g.rng.choice(("eq.i32", "ne.i32")), bit, i32(0)), *g.rng.sample((y, i32(0)), 2)
+    )
+
+
 def freeze(g, x, y, z, by):
     return g.emit("freeze", I32, x)
 
@@ -107,5 +124,5 @@ def dot(g, x, y, z, by):
 IDIOMS = (
     *(funnel, there_and_back, field, shifted_offset, clamp, pack, select_bits, shift_high_half),
     *(remainder, count_if, multiply_add, empty_high_half, truncated_sum, freeze, dot),
-    *(signed_field, compare_halves, bounds_checks),
+    *(signed_field, compare_halves, bounds_checks, zero_tests, choice_by_bit),
 )

@@ -66,6 +66,16 @@ def test_work_sinks_to_the_branch_that_needs_it():
     assert "mul.i32" in ops(function.blocks[1])
 
 
+def test_a_sum_of_guarded_loads_waits_until_all_have_started():
+    guarded = "%c{0}: i1 = ult.i32 %tid, i32 {0}0; branch %c{0} -> then{0}, join{0};"
+    guarded += "then{0}:; %v{0}: i32 = load %p, %tid | @g4, imm={0}00; jump -> join{0};"
+    guarded += "join{0}:; %w{0}: i32 = phi [%v{0}, then{0}], [i32 0, join{1}];"
+    guarded += "%s{0}: i32 = fadd.f32 %s{1}, %w{0};"
+    start = "jump -> join0; join0:; %s0: i32 = xor.i32 %x, %y;"
+    function = kernel(start + "".join(guarded.format(n, n - 1) for n in (1, 2, 3, 4)) + "out %s4")
+    assert ops(function.blocks[-1]).count("fadd.f32") == 4
+
+
 @pytest.mark.parametrize(("target", "scaled"), [("gfx1250", True), ("gfx1201", False)])
 def test_only_some_processors_scale_an_index(target, scaled):
     function = kernel("%o: i32 = shl.i32 %tid, i32 2; %v: i32 = load %p, %o | @g4; out %v", target=target)

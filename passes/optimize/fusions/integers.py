@@ -102,6 +102,24 @@ def add_condition(value: Value, b: Rewriter) -> Value | None:
     return None
 
 
+@RULES.on("select")
+def mask_by_bit(value: Value, b: Rewriter) -> Value | None:
+    """`x & 4 ? y : 0` needs no compare: the bit, spread over the dword, is a mask."""
+    test, *arms = value.args
+    if test.op not in ("eq.i32", "ne.i32") or test.args[1] is not i32(0) or not test.vector:
+        return None
+    if_set, if_clear = arms if test.op == "ne.i32" else arms[::-1]
+    bit = constant_operand(test.args[0], "and.i32") or 0
+    if (
+        if_clear is not i32(0)
+        or bit.bit_count() != 1
+        or not (absorbs(test, b) and same_loop(test.args[0], b))
+    ):
+        return None
+    mask = b.make("sbfe.i32", test.args[0].args[0], i32(bit.bit_length() - 1), i32(1))
+    return b.make("and.i32", mask, if_set)
+
+
 def _unextended(value: Value, kind: str, b: Rewriter) -> Value | None:
     """A value whose low half, extended as `kind` says, is this one."""
     if kind == "u" and constant_operand(value, "and.i32") == LOW_HALF:

@@ -6,7 +6,7 @@ from llvm2amd.ir.core import Value, const
 from llvm2amd.ir.types import I1
 from llvm2amd.passes.analysis.known_bits import unsigned_range
 from llvm2amd.passes.optimize.folding import FOLDERS, INVERSE, MIRRORED
-from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, i32
 
 RULES = Rules()
 
@@ -55,6 +55,21 @@ def absorb(value: Value, b: Rewriter) -> Value | None:
     if y.op == "const":
         return x if y.imm == (value.op == "and.i1") else y
     return x if x is y else None
+
+
+@RULES.on("and.i1", "or.i1")
+def merge_zero_tests(value: Value, b: Rewriter) -> Value | None:
+    """`x != 0 | y != 0` is `(x | y) != 0`, and `and` goes likewise for values of one bit."""
+    x, y = value.args
+    if x.op != y.op or x.op not in ("eq.i32", "ne.i32") or x.uses > 1 or y.uses > 1:
+        return None
+    if x.args[1] is not i32(0) or y.args[1] is not i32(0):
+        return None
+    operands = x.args[0], y.args[0]
+    any_set = (x.op == "ne.i32") == (value.op == "or.i1")
+    if not any_set and (b.known.ones(operands[0]) | b.known.ones(operands[1])).bit_count() > 1:
+        return None
+    return b.make(x.op, b.make("or.i32" if any_set else "and.i32", *operands), i32(0))
 
 
 @RULES.on("xor.i1")

@@ -10,7 +10,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import borrow_worker, text_of
 from llvm2amd.llvm.source import read_source
-from llvm2amd.llvm.stated import is_optimized, stated_version
+from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized, stated_version
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
 
 if TYPE_CHECKING:
@@ -41,7 +41,9 @@ def prepare(
         _controls(target, options, _code_object_version(sources, target, options)),
         options.runtime,
         options.opt_level if options.optimize_ir else 0,
-        len(sources) == 1 and is_optimized(sources[0]),
+        len(sources) == 1
+        and is_optimized(sources[0])
+        and not gains_from_more_optimization(sources[0], target.has("packed_f32")),
         keep_debug_info,
     )
     if options.transform is not None:

@@ -12,10 +12,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from llvm2amd.ir.core import Block, Function, Value
+from llvm2amd.ir.core import Block, Function, Module, Value
 from llvm2amd.ir.generic_ops import ACCESSES
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import CONSTANT, CONSTANT32, GLOBAL, LDS, PRIVATE
+from llvm2amd.passes.analysis.callgraph import direct_callee
 from llvm2amd.passes.generic.alias_scopes import apart_from
 from llvm2amd.passes.generic.builder import access_of
 from llvm2amd.passes.generic.index import find
@@ -65,7 +66,7 @@ def run(function: Function, context: Context) -> bool:
         elif access_of(value).space == LDS:
             value.access = access_of(value)._replace(apart=True)
     if candidates:
-        _mark_unwritten(function, candidates)
+        _mark_unwritten(function, candidates, context.module)
     return bool(accesses)
 
 
@@ -118,7 +119,7 @@ def _root_set(access: Access) -> int:
     return 1 << access.root if access.root else _EVERYTHING
 
 
-def _effect(value: Value) -> tuple[int, bool]:
+def _effect(value: Value, module: Module) -> tuple[int, bool]:
     """The roots in global memory that it may change, and whether it synchronises the workgroup."""
     if access := value.access:
         if access.ordering in _ACQUIRING and not access.scope.startswith(_WITHIN_WORKGROUP):
@@ -129,18 +130,22 @@ def _effect(value: Value) -> tuple[int, bool]:
         if _BARRIER.match(value.name):
             return 0, True
         writes = bool(_WRITES.search(value.attrs.get("memory", "write"))) and not _HARMLESS.match(value.name)
+    elif value.op == "call":
+        callee = direct_callee(value, module)
+        promises = callee.attrs if callee else {}
+        writes = "nosync" not in promises or bool(_WRITES.search(promises.get("memory", "write")))
     else:
-        writes = value.op == "call" or value.attrs["sideeffect"] or "~{memory}" in value.attrs["constraints"]
+        writes = value.attrs["sideeffect"] or "~{memory}" in value.attrs["constraints"]
     return (_EVERYTHING, True) if writes else (0, False)
 
 
 Event = tuple[Value, int, bool]
 
 
-def _mark_unwritten(kernel: Function, loads: set[Value]) -> None:
+def _mark_unwritten(kernel: Function, loads: set[Value], module: Module) -> None:
     events = [
         [
-            (each, *_effect(each))
+            (each, *_effect(each, module))
             for each in block.insts
             if each.access or each.op in ("intrinsic", "call", "asm")
         ]

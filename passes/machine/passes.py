@@ -16,6 +16,7 @@ from llvm2amd.passes.machine.lane_loops import write_lane_loops
 from llvm2amd.passes.machine.schedule.latency import hide_latency
 from llvm2amd.passes.machine.schedule.pressure import reduce_pressure
 from llvm2amd.passes.machine.schedule.sinking import sink_loads
+from llvm2amd.passes.machine.sdwa import fold_sdwa
 from llvm2amd.passes.machine.select.driver import select_instructions
 from llvm2amd.passes.machine.skips import remove_skips
 from llvm2amd.passes.machine.tidy import tidy
@@ -42,6 +43,13 @@ PASSES = (
     Pass("select", select_instructions, "low", after={"banks": "the bank picks the opcode"}, needs=(routes,)),
     Pass("dead-instructions", remove_dead_instructions, "machine"),
     Pass("fold-dpp", fold_dpp, "machine", after={"dead-instructions": "it counts readers"}, min_level=1),
+    Pass(
+        "fold-sdwa",
+        fold_sdwa,
+        "machine",
+        after={"fold-dpp": "an instruction takes one or the other"},
+        min_level=1,
+    ),
     Pass("skips", remove_skips, "machine", after={"dead-instructions": "it counts a block"}, min_level=1),
     Pass(
         "sink-loads",

@@ -16,6 +16,8 @@ def kernel(*lines, attributes="", convention="amdgpu_kernel"):
     @rest = external addrspace(3) global [0 x i32]
     @same = external addrspace(3) global [0 x float]
     define void @g() {{ ret void }}
+    define void @reads() nosync memory(read) {{ ret void }}
+    define void @meets() memory(none) {{ ret void }}
     define {convention} void @f(ptr addrspace(1) {attributes} %in, ptr addrspace(1) %out, i1 %c) {{
     entry:
       {body}
@@ -43,6 +45,8 @@ def is_invariant(function):
         ('fence syncscope("agent") acquire', False),
         ("load atomic i32, ptr addrspace(1) %out acquire, align 4", False),
         ("call void @g()", False),
+        ("call void @reads()", True),
+        ("call void @meets()", False),
         ('call void asm sideeffect "", ""()', False),
         (
             "call void @llvm.amdgcn.raw.ptr.buffer.store(i32 0, ptr addrspace(8) null, i32 0, i32 0, i32 0)",

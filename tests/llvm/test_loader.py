@@ -7,7 +7,7 @@ import pytest
 import llvm2amd
 from llvm2amd import CompileError
 from llvm2amd.llvm.source import read_source
-from llvm2amd.llvm.stated import is_optimized
+from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized
 from tests.devlibs.kernels import prepared
 from tests.support.corpus import case
 
@@ -86,6 +86,20 @@ def test_when_the_middle_end_runs(options, runs):
 )
 def test_optimised_input_is_recognised(name, expected):
     assert is_optimized(read_source(case(name).path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("lines", "packed_f32", "expected"),
+    [
+        ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, True),
+        ("%c = icmp eq i32 %i, %n\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, False),
+        ("%c = icmp eq i32 %i, 0\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, False),
+        ("%s = phi float\n" * 16, True, True),
+        ("%s = phi float\n" * 16, False, False),
+    ],
+)
+def test_what_is_worth_optimising_again(lines, packed_f32, expected):
+    assert gains_from_more_optimization(read_source(lines), packed_f32) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """Vectors read and written by a variable index, against numpy."""
 
+import re
+
 import numpy as np
 import pytest
 
 import llvm2amd
 from tests.machine.one_wave import N, X, Y, assembly, check, kernel, launch
+from tests.support.reference import llvm_assembly, llvm_build
 
 TARGETS = ("gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250")
 STEPS = 7
@@ -63,6 +66,14 @@ def test_a_uniform_index_chooses_a_register(target, count, type):
     body = shuffling(count, type, "%n")
     check(body, target, expected(count, type, N), partial=True)
     assert is_indexed(body, target)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_emulator_indexes_as_llvm_expects(target):
+    ir = kernel(shuffling(16, "i32", "%n"))
+    out, _ = launch(llvm_build(ir, target), target)
+    np.testing.assert_array_equal(out, expected(16, "i32", N)[: len(out)])
+    assert re.search(r"(?s)movrels.*movreld|gpr_idx\(SRC0\).*gpr_idx\(DST\)", llvm_assembly(ir, target))
 
 
 @pytest.mark.parametrize("target", ["gfx950", "gfx1201"])

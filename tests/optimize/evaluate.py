@@ -75,6 +75,7 @@ PLAIN = {
     "v_dot4_i32_iu8": lambda a, b, c, signs: PLAIN[{3: "v_dot4_i32_i8"}[signs]](a, b, c),
     "v_sub_nc_i32": lambda a, b, clamp: max(min(s(a) - s(b), 2**31 - 1), -(2**31)),
     "v_add3_u32": lambda a, b, c: a + b + c,
+    "v_sad_u32": lambda a, b, c: abs(a - b) + c,
     "v_xad_u32": lambda a, b, c: (a ^ b) + c,
     "v_lshl_or_b32": lambda a, b, c: a << b % 32 | c,
     "v_and_or_b32": lambda a, b, c: a & b | c,

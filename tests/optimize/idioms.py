@@ -107,6 +107,11 @@ def choice_by_bit(g, x, y, z, by):
     )
 
 
+def sum_of_distances(g, x, y, z, by):
+    small = [g.op("lshr.i32", each, by) for each in (g.op("xor.i32", x, g.function.params[3]), y)]
+    return g.op("add.i32", g.op("abs.i32", g.op("sub.i32", *small)), z)
+
+
 def freeze(g, x, y, z, by):
     return g.emit("freeze", I32, x)
 
@@ -124,5 +129,5 @@ def dot(g, x, y, z, by):
 IDIOMS = (
     *(funnel, there_and_back, field, shifted_offset, clamp, pack, select_bits, shift_high_half),
     *(remainder, count_if, multiply_add, empty_high_half, truncated_sum, freeze, dot),
-    *(signed_field, compare_halves, bounds_checks, zero_tests, choice_by_bit),
+    *(signed_field, compare_halves, bounds_checks, zero_tests, choice_by_bit, sum_of_distances),
 )

@@ -120,6 +120,28 @@ def mask_by_bit(value: Value, b: Rewriter) -> Value | None:
     return b.make("and.i32", mask, if_set)
 
 
+@RULES.on("abs.i32")
+def absolute_difference(value: Value, b: Rewriter) -> Value | None:
+    difference = value.args[0]
+    if difference.op != "sub.i32" or not absorbs(difference, b):
+        return None
+    unsigned = all(map(b.known.non_negative, difference.args))
+    return fused("v_sad_u32", value, [*difference.args, i32(0)], b) if unsigned else None
+
+
+@RULES.on("add.i32")
+def add_absolute_difference(value: Value, b: Rewriter) -> Value | None:
+    for distance, total in both_ways(value):
+        if (
+            distance.op == "v_sad_u32"
+            and distance.args[2] is i32(0)
+            and not distance.attrs
+            and absorbs(distance, b)
+        ):
+            return fused("v_sad_u32", value, [*distance.args[:2], total], b)
+    return None
+
+
 def _unextended(value: Value, kind: str, b: Rewriter) -> Value | None:
     """A value whose low half, extended as `kind` says, is this one."""
     if kind == "u" and constant_operand(value, "and.i32") == LOW_HALF:

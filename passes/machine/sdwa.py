@@ -1,0 +1,102 @@
+"""Let an instruction read a byte or a half of a register itself, on processors with SDWA.
+
+Needs machine IR without dead instructions. An extraction is folded only if all its readers can take it.
+
+    %b = v_bfe_u32 %x, 8, 8;  %s = v_add_u32 %b, %y      becomes      %s = v_add_u32 %x, %y src0_sel:BYTE_1
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from llvm2amd.ir.machine import VGPR, MachineBlock, MachineFunction, MachineInst, Tuple, VReg
+from llvm2amd.isa.constants import is_inline
+from llvm2amd.isa.instruction import Opcode
+from llvm2amd.isa.tables import Isa
+from llvm2amd.passes.manager import Context
+
+_FIRST_WORD = 4  # as a selection, after the four bytes
+Selections = dict[tuple[int, ...], int]
+_PLACES: Selections = {(8 * byte, 8): byte for byte in range(4)}
+_PLACES |= {(0, 16): _FIRST_WORD, (16, 16): _FIRST_WORD + 1}
+_SHIFTS: Selections = {(24,): _PLACES[24, 8], (16,): _PLACES[16, 16]}
+# For each opcode: whether it extends the sign, and the selection that its constant operands make.
+_EXTRACTIONS: dict[str, tuple[bool, Selections]] = {
+    "v_and_b32": (False, {(0xFF,): _PLACES[0, 8], (0xFFFF,): _PLACES[0, 16]}),
+    "v_lshrrev_b32": (False, _SHIFTS),
+    "v_ashrrev_i32": (True, _SHIFTS),
+    "v_bfe_u32": (False, _PLACES),
+    "v_bfe_i32": (True, _PLACES),
+}
+
+
+class _Part(NamedTuple):
+    whole: Tuple
+    selection: int
+    signed: bool
+
+
+def _part(inst: MachineInst) -> _Part | None:
+    if inst.op.form not in ("e32", "e64") or inst.mods or inst.flags or len(inst.reads) != 1:
+        return None
+    signed, selections = _EXTRACTIONS[inst.op.name]
+    position = inst.srcs.index(inst.reads)
+    shifted_first = position == ("rev_" in inst.op.name)
+    selection = selections.get(tuple(each for each in inst.srcs if isinstance(each, int)))
+    if selection is None or inst.reads[0].bank != VGPR or not (shifted_first or inst.op.name == "v_and_b32"):
+        return None
+    return _Part(inst.reads, selection, signed)
+
+
+def _sdwa_form(user: MachineInst, isa: Isa) -> Opcode | None:
+    op = isa.form(user.op.name, "sdwa") if user.op.form in ("e32", "e64") else None
+    if op is None or op.tied or user.flags or user.ties or any(user.mods.values()):
+        return None
+    if len(op.defs) != 1 or len(op.srcs) != len(user.srcs):
+        return None
+    for slot, source in zip(op.srcs, user.srcs, strict=True):
+        if slot.type not in ("b32", "b16", "f16") or "s" not in slot.accepts:
+            return None
+        if type(source) is not tuple and not (isinstance(source, int) and is_inline(isa, slot.type, source)):
+            return None
+    return op
+
+
+def _fold(user: MachineInst, op: Opcode, parts: dict[VReg, _Part]) -> MachineInst:
+    srcs, mods = list(user.srcs), {"dst_unused": 0} if "dst_unused" in op.modifiers else {}
+    for position, source in enumerate(srcs):
+        if type(source) is tuple and (part := parts.get(source[0])):
+            srcs[position], mods[f"src{position}_sel"] = part.whole, part.selection
+            if part.signed:
+                mods["sext"] = mods.get("sext", 0) | 1 << position
+    return MachineInst(op, user.defs, srcs, mods, user.origin)
+
+
+def _fold_block(block: MachineBlock, parts: dict[VReg, _Part], reads: Counter[VReg], isa: Isa) -> None:
+    forms: dict[MachineInst, Opcode] = {}
+    foldable: Counter[VReg] = Counter()
+    for inst in block.insts:
+        # An extraction that may itself go cannot also be a reader.
+        if parts.keys().isdisjoint(inst.reads) or not parts.keys().isdisjoint(inst.writes):
+            continue
+        if op := _sdwa_form(inst, isa):
+            forms[inst] = op
+            on_integers = "neg" not in op.modifiers
+            foldable.update(v for v in inst.reads if v in parts and (on_integers or not parts[v].signed))
+    chosen = {v: parts[v] for v, count in foldable.items() if count == reads[v]}
+    block.insts = [
+        inst if chosen.keys().isdisjoint(inst.reads) else _fold(inst, forms[inst], chosen)
+        for inst in block.insts
+        if chosen.keys().isdisjoint(inst.writes)
+    ]
+
+
+def fold_sdwa(function: MachineFunction, context: Context) -> bool:
+    reads: Counter[VReg] = Counter()
+    for block in function.blocks if context.target.has("sdwa") else ():
+        extractions = (inst for inst in block.insts if inst.op.name in _EXTRACTIONS)
+        if parts := {inst.writes[0]: part for inst in extractions if (part := _part(inst))}:
+            reads = reads or Counter(v for inst in function.instructions() for v in inst.reads)
+            _fold_block(block, parts, reads, context.isa)
+    return bool(reads)

@@ -49,7 +49,8 @@ def _divide(b: Builder, inst: Value, *operands: Value) -> Value:
 def _by_variable(b: Builder, x: Value, y: Value, is_signed: bool) -> Sequence[Value]:
     """Most 64-bit operands turn out to fit a dword, which is worth a branch."""
     divide, size = (_signed, signed_bits) if is_signed else (_unsigned, unsigned_bits)
-    if x.type is not I64 or max(size(x), size(y)) <= 32 or (x.op == "const" and x.imm >> 32):
+    short = size(x) <= 32 and (not is_signed or size(y) <= 32)
+    if x.type is not I64 or short or (x.op == "const" and x.imm >> 32):
         return divide(b, x, y)
     (x_low, x_high), (y_low, y_high) = b.split(x), b.split(y)
     return b.choose(
@@ -162,11 +163,23 @@ def _unsigned(b: Builder, x: Value, y: Value) -> Division:
         narrow = _unsigned(b, words.truncate(b, x, 32 * count), words.truncate(b, y, 32 * count))
         quotient, remainder = (words.extend(b, part, 32 * count, False, x.type) for part in narrow)
         return quotient, remainder
+    if x.type is I64 and unsigned_bits(x) <= 32:
+        return _by_wider(b, x, y)
     if x.type is I32:
         return (
             _by_float(b, x, y, "u32") if unsigned_bits(x) <= _FLOAT_NUMERATOR_BITS else _unsigned32(b, x, y)
         )
     return _unsigned64(b, x, y) if x.type is I64 else _bit_by_bit(b, x, y)
+
+
+def _by_wider(b: Builder, x: Value, y: Value) -> Division:
+    """A divisor with more bits than the numerator goes into it no times."""
+    low, high = b.split(y)
+    fits, numerator = words.compare(b, "eq", high, 0), b.extract(x, 0)
+    quotient, remainder = _unsigned(b, numerator, low)
+    return b.collect([b.select(fits, quotient, 0), ZERO]), b.collect(
+        [b.select(fits, remainder, numerator), ZERO]
+    )
 
 
 def _by_float(b: Builder, x: Value, y: Value, kind: str) -> Division:

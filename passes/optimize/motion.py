@@ -1,7 +1,7 @@
 """Moves pure values out of the loops that do not change them, and down to the blocks that use them.
 
 Needs normalised control flow and uniformity. Neither pass moves a value into a loop. Sinking costs no
-registers, but for a few that let a chain of guarded loads all start before any is waited for.
+registers, but for those that let a chain of guarded loads all start before any is waited for.
 
     loop:  %s = mul.i32 %n, %m;  ...      ->      %s = mul.i32 %n, %m;  loop:  ...
 """
@@ -16,11 +16,11 @@ from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.costs import registers
 from llvm2amd.passes.optimize.splice import access_of
+from llvm2amd.target.occupancy import vgpr_budget
 
 # How many more vector and scalar registers hoisting may keep busy throughout a loop.
 _HOISTED_VECTOR_REGISTERS = 24
 _HOISTED_SCALAR_REGISTERS = 32
-_LOADS_IN_FLIGHT = 16  # vector registers that sinking into one block may add
 
 
 def hoist_invariants(function: Function, context: Context) -> bool:
@@ -82,7 +82,7 @@ def sink_values(function: Function, context: Context) -> bool:
             for pred, arg in zip(block.preds, phi.args, strict=True):
                 note_use(arg, pred.index)
     arrivals: list[list[Value]] = [[] for _ in blocks]  # each block's new values, last first
-    places = _Places(blocks, parent, nest)
+    places = _Places(blocks, parent, nest, vgpr_budget(context.target, context.target.max_waves) // 2)
     for block in reversed(blocks):
         here = block.index
         for value in (block.term, *reversed(block.insts)):
@@ -99,9 +99,9 @@ def sink_values(function: Function, context: Context) -> bool:
 
 
 class _Places:
-    def __init__(self, blocks: list[Block], parent: list[int], nest: LoopNest) -> None:
+    def __init__(self, blocks: list[Block], parent: list[int], nest: LoopNest, room: int) -> None:
         self.parent, self.innermost = parent, nest.innermost
-        self.room = [_LOADS_IN_FLIGHT] * len(blocks)
+        self.room = [room] * len(blocks)  # vector registers that sinking into each block may still add
         self.fetches = [0]  # how many of the blocks before each one load from far away
         self.waiting: set[Value] = set()  # values that need a load of their own block, or of an arm it joins
         for block in blocks:
@@ -123,7 +123,7 @@ class _Places:
         growth = sum(map(registers, set(value.args))) - registers(value)
         if growth <= 0 or (index == here + 1 and value.op != "extract"):
             return index
-        passes_loads = self.fetches[index] > self.fetches[here + 1]
+        passes_loads = self.fetches[index + 1] > self.fetches[here + 1] and value.op != "extract"
         if not (passes_loads and value in self.waiting and growth <= self.room[index]):
             return here
         self.room[index] -= growth

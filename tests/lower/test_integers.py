@@ -2,6 +2,7 @@
 
 import operator
 import random
+from functools import partial
 
 import pytest
 
@@ -166,6 +167,10 @@ def test_vectors(type, setting):
     check(cases_for([type], plain_cases, intrinsic_cases), setting, rows=16 if not setting[1] else 3)
 
 
+def _narrow_by_wide(read, divide, wide, x, y):
+    return divide(read(x) % (1 << wide), y)
+
+
 def extended_division_cases(narrow, wide):
     for extension, (read, _, _) in zip(("zext", "sext"), readers(narrow).values(), strict=True):
         widen = f"%x = {extension} i{narrow} %a to i{wide}; %y = {extension} i{narrow} %b to i{wide}; "
@@ -173,6 +178,10 @@ def extended_division_cases(narrow, wide):
             reference = on(lambda x, read=read: read(x) % (1 << wide), divide)
             params = (f"i{narrow}",) * 2
             yield Case(f"i{wide}", params, f"{widen} {name} i{wide} %x, %y", reference)
+            by_wide = f"%x = {extension} i{narrow} %a to i{wide}; {name} i{wide} %x, %b"
+            yield Case(
+                f"i{wide}", (f"i{narrow}", f"i{wide}"), by_wide, partial(_narrow_by_wide, read, divide, wide)
+            )
             by_ten = f"{widen} {name} i{wide} %x, 10"
             yield Case(f"i{wide}", params, by_ten, lambda x, _, reference=reference: reference(x, 10))
 

@@ -5,8 +5,20 @@ import re
 import numpy as np
 import pytest
 
-from llvm2amd import CompileError
-from tests.machine.one_wave import DATA, TARGETS, N, X, Y, active, assembly, check, check_against_llvm, lanes
+from llvm2amd import CompileError, compile
+from tests.machine.one_wave import (
+    DATA,
+    TARGETS,
+    N,
+    X,
+    Y,
+    active,
+    assembly,
+    check,
+    check_against_llvm,
+    kernel,
+    lanes,
+)
 
 each_target = pytest.mark.parametrize("target", [*TARGETS, "gfx1250"])
 
@@ -222,3 +234,17 @@ def test_asynchronous_copies():
         ptr addrspace(1) %x.at, ptr addrspace(3) %mine, i32 0, i32 0)
       call void @llvm.amdgcn.s.wait.asynccnt(i16 0)"""
     check(body + READ_BACK.format(0), "gfx1250", Y, head=LDS, memory=np.concatenate([Y[:32], DATA[32:]]))
+
+
+@pytest.mark.parametrize(("join", "folded"), [("or disjoint", True), ("add", False)])
+def test_a_constant_deep_in_an_offset_goes_into_the_instruction_if_nothing_can_carry(join, folded):
+    body = f"""{resource("gfx942")}%low = and i32 %x, 1
+      %with = or i32 %low, 2
+      %high = and i32 %y, 28
+      %index = {join} i32 %with, %{"high" if folded else "x"}
+      %bytes = shl i32 %index, 2
+      %r = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32({RESOURCE}, i32 %bytes, i32 0, i32 0)"""
+    code = compile(kernel(body), "gfx942", optimize_ir=False)
+    assert ("offen offset:8" in code.asm) == folded
+    if folded:
+        check(body, "gfx942", DATA[X & 1 | 2 | Y & 28])

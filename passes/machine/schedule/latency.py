@@ -35,6 +35,7 @@ _SCALAR_SLACK = 16
 _WORTH_A_WAVE = 1.1
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
+_URGENT_CHOICES = 32  # more, so that those which wait for one load do not hide the next
 
 
 def _fetches(inst: MachineInst) -> bool:
@@ -107,7 +108,7 @@ class _Region:
 
     def _choose(self) -> int:
         best = head = self.ready[0]
-        for number in self.ready_urgent[:_CHOICES]:
+        for number in self.ready_urgent[:_URGENT_CHOICES]:
             if self.available[number] <= self.now + 4 and (number == head or self._fits(number)):
                 return number
         soonest = self._start(head)

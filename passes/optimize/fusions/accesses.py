@@ -13,6 +13,7 @@ from llvm2amd.passes.optimize.splice import access_of
 RULES = Rules()
 
 _LARGEST_INLINE_SHIFT = 6
+_DEEPEST_CONSTANT = 4
 
 
 def _scaled_operands(value: Value, shift: int, b: Rewriter) -> tuple[Value, Value] | None:
@@ -62,6 +63,30 @@ def vector_address(value: Value, b: Rewriter) -> Value | None:
     return None
 
 
+def _constant_bits(value: Value, b: Rewriter, depth: int = 0) -> int:
+    """The constant in a tree of disjoint `or`s and of shifts, which no carry can reach."""
+    value = b.before_fusion(value)
+    if value.op == "const":
+        return value.imm
+    if depth < _DEEPEST_CONSTANT and same_loop(value, b):
+        if amount := constant_operand(value, "shl.i32"):
+            return _constant_bits(value.args[0], b, depth + 1) << amount % 32 & MASK32
+        if value.op == "or.i32" and is_disjoint(value, b.known):
+            return sum(_constant_bits(arg, b, depth + 1) for arg in value.args)
+    return 0
+
+
+def _without_constant_bits(value: Value, b: Rewriter, depth: int = 0) -> Value:
+    if not _constant_bits(value, b, depth):
+        return value
+    value = b.before_fusion(value)
+    if value.op == "const":
+        return i32(0)
+    x = _without_constant_bits(value.args[0], b, depth + 1)
+    y = value.args[1] if value.op == "shl.i32" else _without_constant_bits(value.args[1], b, depth + 1)
+    return x if y is i32(0) else y if x is i32(0) and value.op == "or.i32" else b.make(value.op, x, y)
+
+
 @RULES.on("intrinsic")
 def buffer_offset(value: Value, b: Rewriter) -> Value | None:
     """The hardware adds the instruction's offset to the lane's without wrapping."""
@@ -73,16 +98,15 @@ def buffer_offset(value: Value, b: Rewriter) -> Value | None:
     ):
         return None
     position = len(value.args) - 3
-    total = value.args[position]
-    if total.op not in ("add.i32", "or.i32") or total.args[1].op != "const":
+    total = b.before_fusion(value.args[position])
+    added = constant_operand(total, "add.i32")
+    exact = added and (
+        total.flags & NUW or unsigned_range(b.known.of(total.args[0]), 32)[1] + added <= MASK32
+    )
+    added = added if added and exact else _constant_bits(total, b)
+    if not added or value.imm + added > b.context.target.offset_range("buffer")[1]:
         return None
-    rest, added = total.args[0], total.args[1].imm
-    if total.op == "or.i32":
-        exact = is_disjoint(total, b.known)
-    else:
-        exact = bool(total.flags & NUW) or unsigned_range(b.known.of(rest), 32)[1] + added <= MASK32
-    if not exact or value.imm + added > b.context.target.offset_range("buffer")[1]:
-        return None
+    rest = total.args[0] if exact else _without_constant_bits(total, b)
     value.args = [*value.args[:position], rest, *value.args[position + 1 :]]
     value.imm += added
     return b.place(value)

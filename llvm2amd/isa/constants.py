@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from llvm2amd.isa.tables import Isa
 
 ZERO_CODE, FIRST_FLOAT_CODE = 128, 240
 INLINE_INTEGERS = {ZERO_CODE + n: n for n in range(65)} | {ZERO_CODE + 64 + n: -n for n in range(1, 17)}
@@ -69,14 +65,14 @@ def literal_dword(type_: str, bits: int) -> int | None:
     return dword if literal_value(type_, dword) == bits else None
 
 
-def is_inline(isa: Isa, slot_type: str, bits: int) -> bool:
+def is_inline(slot_type: str, bits: int) -> bool:
     """Whether a slot with `i` takes these bits for free."""
     if slot_type == "tuple":  # only zero is the same whatever the elements' type
         return bits == 0
     return bits in INLINE_CODES.get(slot_type, ())
 
 
-def fits_literal(isa: Isa, slot_type: str, bits: int) -> bool:
+def fits_literal(slot_type: str, bits: int) -> bool:
     """Whether every slot of this type with `l` takes these bits. A slot with `w` takes any."""
     if slot_type == "b64":  # some opcodes extend the sign and others do not
         return 0 <= bits < 1 << 31

@@ -106,7 +106,7 @@ def _legalize(inst: MachineInst, context: Context) -> list[MachineInst]:
 
     for position, regs in enumerate(inst.srcs):
         if type(regs) is int and inst.op is COPY and inst.writes[0].bank == AGPR:
-            srcs[position] = regs if is_inline(context.isa, "b32", regs) else (into(VGPR, regs),)
+            srcs[position] = regs if is_inline("b32", regs) else (into(VGPR, regs),)
         elif type(regs) is tuple and inst.op.matrix and regs is _addend(inst):
             srcs[position] = tuple(into(inst.writes[0].bank, v) for v in regs)
         elif type(regs) is tuple:

@@ -58,7 +58,7 @@ def _sdwa_form(user: MachineInst, isa: Isa) -> Opcode | None:
     for slot, source in zip(op.srcs, user.srcs, strict=True):
         if slot.type not in ("b32", "b16", "f16") or "s" not in slot.accepts:
             return None
-        if type(source) is not tuple and not (isinstance(source, int) and is_inline(isa, slot.type, source)):
+        if type(source) is not tuple and not (isinstance(source, int) and is_inline(slot.type, source)):
             return None
     return op
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from llvm2amd.ir.machine import SCC_ONLY, SOLE_USE
 from llvm2amd.ir.physical import Code
-from llvm2amd.isa.constants import is_inline
+from llvm2amd.isa.constants import DWORD, is_inline
 from llvm2amd.isa.instruction import Instruction, Operand
 from llvm2amd.isa.registers import SCC, SGPR_COUNT, Reg, reg
 from llvm2amd.isa.tables import Isa
@@ -67,12 +67,14 @@ def _changes(inst: Instruction, reader: Instruction) -> bool:
     return any(type(src) is Reg and src.mask & each.mask for src in reader.srcs for each in written)
 
 
-def _pair(low: Operand, high: Operand, isa: Isa) -> Operand:
+def _pair(low: Operand, high: Operand, wide_literals: bool = False) -> Operand:
     if isinstance(low, Reg) and isinstance(high, Reg):
         return reg(low.index, 2) if not low.index & 1 and high.index == low.index + 1 else None
-    if isinstance(low, int) and isinstance(high, int) and is_inline(isa, "b64", high << 32 | low):
-        return high << 32 | low
-    return None
+    if not isinstance(low, int) or not isinstance(high, int):
+        return None
+    bits = high << 32 | low
+    # A shorter literal might be extended either way, so the high half must be no extension.
+    return bits if is_inline("b64", bits) or (wide_literals and 0 < high < DWORD) else None
 
 
 def _join_moves(a: Instruction, b: Instruction, isa: Isa) -> Instruction | None:
@@ -80,7 +82,8 @@ def _join_moves(a: Instruction, b: Instruction, isa: Isa) -> Instruction | None:
         return None
     if a.defs[0].index > b.defs[0].index:
         a, b = b, a
-    destination, source = _pair(a.defs[0], b.defs[0], isa), _pair(a.srcs[0], b.srcs[0], isa)
+    wide_literals = "w" in isa[_WIDER[a.op.name]].srcs[0].accepts
+    destination, source = _pair(a.defs[0], b.defs[0]), _pair(a.srcs[0], b.srcs[0], wide_literals)
     if not isinstance(destination, Reg) or source is None:
         return None
     return Instruction(isa[_WIDER[a.op.name]], [destination], [source], origin=a.origin)

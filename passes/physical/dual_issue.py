@@ -69,7 +69,7 @@ def _choices(op: Opcode, isa: Isa) -> _Choices | None:
     return _Choices(narrow, wide) if narrow[0] or wide[0] else None
 
 
-def _half(inst: Instruction, name: str, srcs: list[Operand], neg: int, wide: bool, isa: Isa) -> _Half | None:
+def _half(inst: Instruction, name: str, srcs: list[Operand], neg: int, wide: bool) -> _Half | None:
     op, result = inst.op, inst.defs[0]
     ports = 0 if wide else 1 << _RESULT_PORT + result.index % 2
     scalars: list[Operand] = []
@@ -82,7 +82,7 @@ def _half(inst: Instruction, name: str, srcs: list[Operand], neg: int, wide: boo
         is_constant_slot = slot.accepts == "l"  # of v_fmaak and v_fmamk
         if port and slot.type != "mask" and not is_constant_slot:
             return None
-        if isinstance(source, int) and not is_constant_slot and is_inline(isa, slot.type, source):
+        if isinstance(source, int) and not is_constant_slot and is_inline(slot.type, source):
             continue
         if not isinstance(source, Reg) and (wide or not isinstance(source, int)):
             return None
@@ -101,15 +101,15 @@ class _Candidate:
         self.inst, self.choices, self.parity = inst, choices, inst.defs[0].index % 2
         self._halves: list[list[_Half] | None] = [None, None]
 
-    def halves(self, wide: bool, isa: Isa) -> list[_Half]:
+    def halves(self, wide: bool) -> list[_Half]:
         found = self._halves[wide]
         if found is None:
             inst, (plain, swapped) = self.inst, self.choices[wide]
             srcs, neg = inst.srcs, inst.mods.get("neg", 0)
-            options = [_half(inst, plain, srcs, neg, wide, isa)] if plain else []
+            options = [_half(inst, plain, srcs, neg, wide)] if plain else []
             if swapped and is_vgpr(srcs[0]):
                 neg = neg & ~0b11 | neg >> 1 & 1 | (neg & 1) << 1
-                options.append(_half(inst, swapped, [srcs[1], srcs[0], *srcs[2:]], neg, wide, isa))
+                options.append(_half(inst, swapped, [srcs[1], srcs[0], *srcs[2:]], neg, wide))
             found = self._halves[wide] = [half for half in options if half]
         return found
 
@@ -187,8 +187,8 @@ class _Pairer:
     def pair(self, first: _Candidate, second: _Candidate, overwrites: bool) -> Instruction | None:
         """Only Y may overwrite a source of the other half."""
         for wide in (False, True) if self.has_wide else (False,):
-            for a in first.halves(wide, self.isa):
-                for b in second.halves(wide, self.isa):
+            for a in first.halves(wide):
+                for b in second.halves(wide):
                     if (a.ports & b.ports and not self.may_share(a, b, wide)) or not _scalars_fit(a, b):
                         continue
                     pair = self.build(first.inst, a, second.inst, b, wide)

@@ -22,7 +22,6 @@ from llvm2amd.passes.machine.convention import SPARE
 from llvm2amd.passes.physical.effects import Effects, mask_of, register_effects
 
 if TYPE_CHECKING:
-    from llvm2amd.isa.tables import Isa
     from llvm2amd.passes.manager import Context
 
 _EXTRA_PAIRS = 2
@@ -39,23 +38,23 @@ class _Mask:
     uses: list[int] = field(default_factory=list)
 
 
-def _stays_long(inst: Instruction, isa: Isa) -> bool:
+def _stays_long(inst: Instruction) -> bool:
     """One with a literal must become a short form, which has its mask in VCC."""
     slots = zip(inst.op.srcs, inst.srcs, strict=True)
     return inst.op.form == "e64" and all(
-        is_inline(isa, s.type, each) for s, each in slots if isinstance(each, int)
+        is_inline(s.type, each) for s, each in slots if isinstance(each, int)
     )
 
 
-def _can_rename(inst: Instruction, register: Reg, isa: Isa) -> bool:
+def _can_rename(inst: Instruction, register: Reg) -> bool:
     """Whether the instruction names the register whole, in fields that take any pair."""
     op = inst.op
-    if not (_stays_long(inst, isa) or (op.unit == "salu" and op.format == "sop2")):
+    if not (_stays_long(inst) or (op.unit == "salu" and op.format == "sop2")):
         return False
     return all(each is register or not mask_of(each) & register.mask for each in inst.srcs) and not op.reads
 
 
-def _crowded_masks(insts: list[Instruction], effects: Effects, isa: Isa) -> list[_Mask]:
+def _crowded_masks(insts: list[Instruction], effects: Effects) -> list[_Mask]:
     """The masks that are read at once, and whose register takes another mask soon afterwards."""
     found = []
     mask: _Mask | None = None
@@ -67,14 +66,14 @@ def _crowded_masks(insts: list[Instruction], effects: Effects, isa: Isa) -> list
             bits = mask.register.mask
             if reads & bits:
                 mask.uses.append(position)
-            if op.unit == "branch" or (reads & bits and not _can_rename(inst, mask.register, isa)):
+            if op.unit == "branch" or (reads & bits and not _can_rename(inst, mask.register)):
                 mask = None
             elif writes & bits:
                 in_the_way = mask.uses and position - mask.uses[-1] <= _REACH
                 if result is mask.register and in_the_way and mask.uses[0] - mask.start <= _WAIT_STATES:
                     found.append(mask)
                 mask = None
-        if result and result is not EXEC and not op.writes and _stays_long(inst, isa):
+        if result and result is not EXEC and not op.writes and _stays_long(inst):
             mask = _Mask(result, position)
     return found
 
@@ -99,7 +98,7 @@ def rotate_masks(code: Code, context: Context) -> None:
     effects = context.analysis(register_effects, code)
     for block in code.blocks:
         # Counting from the end leaves the two before a mask that must stay in registers of their own.
-        for count, mask in enumerate(reversed(_crowded_masks(block.insts, effects, context.isa))):
+        for count, mask in enumerate(reversed(_crowded_masks(block.insts, effects))):
             if (turn := count % (_EXTRA_PAIRS + 1)) < _EXTRA_PAIRS:
                 _rename(block.insts, mask, sgpr(first + 2 * turn, 2))
                 code.sgprs = max(code.sgprs, first + 2 * turn + 2)

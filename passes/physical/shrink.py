@@ -67,7 +67,7 @@ def _shorten(isa: Isa, short: Opcode, swapped: Opcode | None, inst: Instruction)
 
 def _shorten_fma(isa: Isa, type_: str, inst: Instruction) -> None:
     def is_literal(operand: Operand) -> bool:
-        return isinstance(operand, int) and not is_inline(isa, type_, operand)
+        return isinstance(operand, int) and not is_inline(type_, operand)
 
     a, b, c = inst.srcs
     if is_vgpr(a) and not is_vgpr(b):
@@ -82,22 +82,22 @@ def _shorten_fma(isa: Isa, type_: str, inst: Instruction) -> None:
         _become(inst, isa.form(f"v_fmamk_{type_}", "e32"), [b, a, c] if is_literal(a) else [a, b, c], isa)
 
 
-def _short_constant(isa: Isa, operand: Operand, signed: bool) -> int | None:
+def _short_constant(operand: Operand, signed: bool) -> int | None:
     """The 16-bit field that stands for a literal, if one does."""
-    if not isinstance(operand, int) or is_inline(isa, "b32", operand):
+    if not isinstance(operand, int) or is_inline("b32", operand):
         return None
     fits = (operand + _SHORT // 2) % _WORD < _SHORT if signed else operand < _SHORT
     return operand % _SHORT if fits else None
 
 
 def _shorten_move(isa: Isa, inst: Instruction) -> None:
-    if (constant := _short_constant(isa, inst.srcs[0], signed=True)) is not None:
+    if (constant := _short_constant(inst.srcs[0], signed=True)) is not None:
         inst.op, inst.srcs = isa["s_movk_i32"], [constant]
 
 
 def _shorten_update(isa: Isa, name: str, inst: Instruction) -> None:
     for register, other in (inst.srcs, inst.srcs[::-1]):
-        if register is inst.defs[0] and (constant := _short_constant(isa, other, signed=True)) is not None:
+        if register is inst.defs[0] and (constant := _short_constant(other, signed=True)) is not None:
             inst.op, inst.srcs = isa[name], [constant]
 
 
@@ -105,7 +105,7 @@ def _shorten_compare(isa: Isa, inst: Instruction) -> None:
     register, other = inst.srcs
     stem, _, type_ = inst.op.name.replace("s_cmp_", "s_cmpk_").rpartition("_")
     for choice in ("i32", "u32") if stem.endswith(("_eq", "_lg")) else (type_,):
-        constant = _short_constant(isa, other, signed=choice == "i32")
+        constant = _short_constant(other, signed=choice == "i32")
         if constant is not None and isinstance(register, Reg) and register.index <= VCC.index:
             inst.op, inst.srcs = isa[f"{stem}_{choice}"], [register, constant]
             return

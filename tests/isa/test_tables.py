@@ -98,12 +98,11 @@ def test_sizes_that_vary():
 
 
 def test_constants():
-    isa = load_isa("gfx1100")
-    assert is_inline(isa, "f16", 0x3C00) and not is_inline(isa, "b16", 0x3C00)
-    assert is_inline(isa, "b64", 2**64 - 16) and not is_inline(isa, "b64", 2**32 - 16)
-    assert is_inline(isa, "pk_f16", 0x3C00) and not is_inline(isa, "pk_f16", 0x3C003C00)
-    assert fits_literal(isa, "f64", 0x4004 << 48) and not fits_literal(isa, "f64", 0x4004 << 48 | 1)
-    assert fits_literal(isa, "b64", 2**31 - 1) and not fits_literal(isa, "b64", 2**31)
+    assert is_inline("f16", 0x3C00) and not is_inline("b16", 0x3C00)
+    assert is_inline("b64", 2**64 - 16) and not is_inline("b64", 2**32 - 16)
+    assert is_inline("pk_f16", 0x3C00) and not is_inline("pk_f16", 0x3C003C00)
+    assert fits_literal("f64", 0x4004 << 48) and not fits_literal("f64", 0x4004 << 48 | 1)
+    assert fits_literal("b64", 2**31 - 1) and not fits_literal("b64", 2**31)
 
 
 def test_op_sel_and_high_halves_agree():

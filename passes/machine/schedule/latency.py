@@ -33,6 +33,7 @@ _MEMORY_UNITS = ("vmem", "flat", "lds", "smem")
 _RELOAD_LATENCY = 320
 _SCALAR_SLACK = 16
 _WORTH_A_WAVE = 1.1
+_PLACED = -1  # in place of a count of blockers
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
 _URGENT_CHOICES = 32  # more, so that those which wait for one load do not hide the next
@@ -77,7 +78,8 @@ class _Region:
         for node in nodes if in_flight else ():
             self.available[node.number] = max([in_flight.get(v, 0) for v in node.reads], default=0)
         self.retry = [0] * len(nodes)  # no jump fits until the queue has got this far
-        self.borrowed: list[tuple[int, int]] = []  # the old places of jumped nodes, and their SGPRs
+        self.borrowed: list[Node] = []  # those that have jumped, and hold SGPRs sooner than they would have
+        self.live_after = live_after
         self.now = 0
         self.matrix_free = 0
 
@@ -124,8 +126,8 @@ class _Region:
         if number - head > _REACH or self.retry[number] > head:
             return False
         if node.writes and node.writes[-1].bank == SGPR:
-            self.borrowed = [each for each in self.borrowed if each[0] > head]
-            if sum(count for _, count in self.borrowed) + len(node.writes) > self.scalar_room:
+            self.borrowed = [each for each in self.borrowed if each.number > head and self._is_live(each)]
+            if sum(len(each.writes) for each in self.borrowed) + len(node.writes) > self.scalar_room:
                 return False
         growth = self.uses.growth(node)
         if growth <= 0:
@@ -135,15 +137,20 @@ class _Region:
             self.retry[number] = self.pressure.index(peak, head) + 1
         return peak + growth <= self.limit
 
+    def _is_live(self, node: Node) -> bool:
+        waiting = any(self.blockers[user.number] != _PLACED for user in node.users)
+        return waiting or not self.live_after.isdisjoint(node.writes)
+
     def _place(self, node: Node) -> None:
         number, head, inst = node.number, self.ready[0], node.last
         if number != head:
             if growth := self.uses.growth(node):
                 self.pressure[head:number] = [each + growth for each in self.pressure[head:number]]
             if node.writes and node.writes[-1].bank == SGPR:
-                self.borrowed.append((number, len(node.writes)))
+                self.borrowed.append(node)
         self.uses.consume(node)
         self.ready.remove(number)
+        self.blockers[number] = _PLACED
         if self.urgent[number]:
             self.ready_urgent.remove(number)
         self.now = max(self.now, self._start(number))

@@ -139,7 +139,7 @@ def _inline_addend(sel: Selector, op: Opcode, pieces: Pieces) -> int | None:
         if bits >> 16 != bits & _HALF:
             return None
         bits &= _HALF
-    return bits if is_inline(sel.isa, type, bits) else None
+    return bits if is_inline(type, bits) else None
 
 
 def _indices(sel: Selector, value: Value, op: Opcode, operand: Value, mods: dict[str, int]) -> Pieces:
@@ -166,7 +166,7 @@ def _scale(sel: Selector, pieces: Pieces) -> Pieces:
     An inline constant stays one, as in LLVM: on gfx1250 it scales every block, and zero means by one.
     """
     bits = constant_of(pieces)
-    inline = bits is not None and is_inline(sel.isa, f"b{32 * len(pieces)}", bits)
+    inline = bits is not None and is_inline(f"b{32 * len(pieces)}", bits)
     return pieces if inline else sel.into(VGPR, pieces)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import cast
 
 from llvm2amd.ir.core import Block, Function, UnsupportedError, Value
@@ -26,7 +25,6 @@ from llvm2amd.ir.types import I1, Type
 from llvm2amd.isa.constants import fits_literal, is_inline
 from llvm2amd.isa.instruction import NO_MODIFIERS, Label, Modifiers, Opcode, Slot, SymbolRef
 from llvm2amd.isa.registers import EXEC, EXEC_LO, Reg
-from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.analysis.loops import Loop
 from llvm2amd.passes.manager import Context
 
@@ -78,11 +76,6 @@ _SIGN_MODIFIERS: dict[str, dict[str, tuple[str, ...]]] = {
     **{f"pk_{type}": {f"fneg.v2{type}": ("neg_lo", "neg_hi")} for type in ("f16", "f32")},
 }
 _NARROW = frozenset({"b16", "f16", "bf16"})
-
-
-@cache
-def _is_inline(isa: Isa, type: str, bits: int) -> bool:
-    return is_inline(isa, type, bits)
 
 
 class Selector:
@@ -210,7 +203,7 @@ class Selector:
         for position, each in enumerate(operands):
             piece = each[0] if type(each) is tuple and len(each) == 1 else each
             if type(piece) is int and literal < 0 and position < len(op.srcs):
-                if _is_inline(self.isa, op.srcs[position].type, piece):
+                if is_inline(op.srcs[position].type, piece):
                     return op
                 literal = position
             elif type(piece) is not VReg or piece.bank != VGPR:
@@ -236,7 +229,7 @@ class Selector:
             chosen = pair[bool(low & bit)]
             if chosen == pair[bool(high & bit)] and (isinstance(chosen, int) or pair[0] is pair[1]):
                 low, high = low & ~bit, high & ~bit
-                if isinstance(chosen, int) and _is_inline(self.isa, "f32", chosen):
+                if isinstance(chosen, int) and is_inline("f32", chosen):
                     operands[position] = (chosen, 0)
                 else:
                     first = self.into(SGPR, (chosen,))[0] if isinstance(chosen, int) else chosen
@@ -274,9 +267,9 @@ class Selector:
         bits = constant_of(pieces)
         if bits is not None:
             bits &= 0xFFFF if slot.type in _NARROW else -1
-            if slot.type == "imm" or ("i" in accepts and _is_inline(self.isa, slot.type, bits)):
+            if slot.type == "imm" or ("i" in accepts and is_inline(slot.type, bits)):
                 return bits
-            if "l" in accepts and fits_literal(self.isa, slot.type, bits):
+            if "l" in accepts and fits_literal(slot.type, bits):
                 if (slot.size, bits) in scalars:
                     return bits
                 if room and not any(type(each) is tuple and type(each[0]) is int for each in scalars):

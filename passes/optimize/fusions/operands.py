@@ -37,8 +37,7 @@ def encodable(name: str, args: Sequence[Value], b: Rewriter) -> bool:
     scalars = {
         arg
         for arg, slot in zip(args, opcode.srcs, strict=False)
-        if (arg.type is I1 or not arg.vector)
-        and not (arg.op == "const" and is_inline(isa, slot.type, arg.imm))
+        if (arg.type is I1 or not arg.vector) and not (arg.op == "const" and is_inline(slot.type, arg.imm))
     }
     if len(scalars) > opcode.constant_bus:
         return False

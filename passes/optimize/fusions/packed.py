@@ -34,7 +34,7 @@ def _choose_constant(operand: Value, slot_type: str, b: Rewriter) -> Choice | No
     high, low = divmod(operand.imm, 1 << operand.type.bits // 2)
     if low != high or not low:
         return None
-    if is_inline(b.context.isa, slot_type, low):
+    if is_inline(slot_type, low):
         return const(operand.type, low), 0, 0
     return (b.pair(i32(low), undef(I32)), 0, 0) if operand.type is I64 else None
 

@@ -34,6 +34,7 @@ _RELOAD_LATENCY = 320
 _SCALAR_SLACK = 16
 _WORTH_A_WAVE = 1.1
 _PLACED = -1  # in place of a count of blockers
+_SHORT_STALL = 4  # one that is worth taking to start a load
 _REACH = 400  # how far an instruction may jump
 _CHOICES = 8  # how many ready instructions are looked at
 _URGENT_CHOICES = 32  # more, so that those which wait for one load do not hide the next
@@ -110,9 +111,10 @@ class _Region:
 
     def _choose(self) -> int:
         best = head = self.ready[0]
-        for number in self.ready_urgent[:_URGENT_CHOICES]:
-            if self.available[number] <= self.now + 4 and (number == head or self._fits(number)):
-                return number
+        for deadline in (self.now, self.now + _SHORT_STALL) if self.ready_urgent else ():
+            for number in self.ready_urgent[:_URGENT_CHOICES]:
+                if self.available[number] <= deadline and (number == head or self._fits(number)):
+                    return number
         soonest = self._start(head)
         for number in self.ready[1:_CHOICES]:
             if soonest <= self.now:

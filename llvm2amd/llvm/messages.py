@@ -41,6 +41,7 @@ class Job(NamedTuple):
     opt_level: int  # of the middle end: 0 skips it
     already_optimized: bool  # so the middle end is needed only if something gets linked in
     keep_debug_info: bool
+    vectorize: bool = True
 
 
 class Bitcode(NamedTuple):

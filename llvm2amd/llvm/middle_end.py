@@ -17,7 +17,7 @@ _LLVM_OPTIONS = ("-amdgpu-attributor-enable=false",)
 
 # A pipeline runs only once. The next job's is built while the caller is busy with this job's answer.
 _Pipeline = tuple[binding.PassBuilder, binding.ModulePassManager]
-_spare_pipeline: dict[tuple[Machine, int], _Pipeline] = {}
+_spare_pipeline: dict[tuple[Machine, int, bool], _Pipeline] = {}
 
 
 def initialize() -> None:
@@ -31,11 +31,13 @@ def data_layout(machine: Machine) -> str:
     return str(_target_machine(machine).target_data)
 
 
-def optimize(module: binding.ModuleRef, machine: Machine, level: int, afterwards: ExitStack) -> None:
+def optimize(
+    module: binding.ModuleRef, machine: Machine, level: int, afterwards: ExitStack, vectorize: bool = True
+) -> None:
     """Run LLVM's standard pipeline for `level`."""
-    key = (machine, level)
+    key = (machine, level, vectorize and level >= 2)  # as clang has it
     builder, passes = _spare_pipeline.pop(key) if key in _spare_pipeline else _build_pipeline(*key)
-    afterwards.callback(_build_spare_pipeline, machine, level)
+    afterwards.callback(_build_spare_pipeline, *key)
     afterwards.enter_context(builder)
     afterwards.enter_context(passes).run(module, builder)
 
@@ -71,17 +73,18 @@ def _target_machine(machine: Machine) -> binding.TargetMachine:
     )
 
 
-def _pass_builder(machine: Machine, level: int) -> binding.PassBuilder:
+def _pass_builder(machine: Machine, level: int, vectorize: bool = False) -> binding.PassBuilder:
     tuning = binding.create_pipeline_tuning_options(level)
-    tuning.slp_vectorization = level >= 2  # as clang has it; this is what forms packed arithmetic
+    tuning.slp_vectorization = vectorize  # this is what forms packed arithmetic
     return binding.create_pass_builder(_target_machine(machine), tuning)
 
 
-def _build_pipeline(machine: Machine, level: int) -> _Pipeline:
-    builder = _pass_builder(machine, level)
+def _build_pipeline(machine: Machine, level: int, vectorize: bool) -> _Pipeline:
+    builder = _pass_builder(machine, level, vectorize)
     return builder, builder.getModulePassManager()
 
 
-def _build_spare_pipeline(machine: Machine, level: int) -> None:
-    _spare_pipeline.clear()
-    _spare_pipeline[machine, level] = _build_pipeline(machine, level)
+def _build_spare_pipeline(machine: Machine, level: int, vectorize: bool) -> None:
+    for key in [key for key in _spare_pipeline if key[:2] != (machine, level)]:
+        del _spare_pipeline[key]
+    _spare_pipeline[machine, level, vectorize] = _build_pipeline(machine, level, vectorize)

@@ -10,7 +10,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import borrow_worker, text_of
 from llvm2amd.llvm.source import read_source
-from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized, stated_version
+from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized, moves_narrow_data, stated_version
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ def prepare(
     `meanwhile` is called while LLVM works.
     """
     sources = (read_source(ir), *linked_sources(options))
+    # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
+    pairs_floats = target.has("packed_f32") and not target.has("vopd")
     job = Job(
         sources,
         Machine(target.name, target.llvm_features),
@@ -43,8 +45,9 @@ def prepare(
         options.opt_level if options.optimize_ir else 0,
         len(sources) == 1
         and is_optimized(sources[0])
-        and not gains_from_more_optimization(sources[0], target.has("packed_f32")),
+        and not gains_from_more_optimization(sources[0], pairs_floats),
         keep_debug_info,
+        pairs_floats or any(map(moves_narrow_data, sources)),
     )
     if options.transform is not None:
         linked = _run(job._replace(opt_level=0), options, meanwhile)

@@ -120,5 +120,6 @@ class Session:
 
     def _optimize(self) -> str:
         if self._needs_optimizing:
-            middle_end.optimize(self._module, self._job.machine, self._job.opt_level, self._afterwards)
+            job = self._job
+            middle_end.optimize(self._module, job.machine, job.opt_level, self._afterwards, job.vectorize)
         return str(self._module)

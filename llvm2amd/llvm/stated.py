@@ -13,6 +13,7 @@ _DEFINITION = re.compile(r"define .*")
 _VERSION_FLAG = re.compile(r'"amdhsa_code_object_version"\s*,\s*i32\s+(\d{1,9})')
 _MODULE_FLAGS = re.compile(r"!llvm\.module\.flags\s*=\s*!\{([^}]*)")
 _COUNTED_LOOP = re.compile(r"icmp [a-z ]+ i\d+ %[\w.]+, [1-9]\d*\b.*\n  br i1 .*!llvm\.loop")
+_NARROW_ACCESS = re.compile(r"(?:load|store) (?:<\d+ x )?(?:i8|i16|half|bfloat)\b")
 _MANY_ACCUMULATORS = 16
 _NODE = re.compile(r"!\d+")
 _NODE_HEAD_LENGTH = 80  # ample for the `!0 = distinct !{i32 1, !` in front of a flag's name
@@ -60,15 +61,20 @@ def is_optimized(source: Source) -> bool:
     )
 
 
-def gains_from_more_optimization(source: Source, packed_f32: bool) -> bool:
+def gains_from_more_optimization(source: Source, pairs_floats: bool) -> bool:
     """A second run of the middle end mostly finds nothing, except for these two.
 
     It unrolls a counted loop that the first run shrank, and pairs accumulators that were optimised for a
     processor without packed arithmetic.
     """
     text = source.text
-    unpaired = packed_f32 and text.count("phi float") >= _MANY_ACCUMULATORS and "phi <2 x float>" not in text
+    unpaired = pairs_floats and text.count("phi float") >= _MANY_ACCUMULATORS
+    unpaired = unpaired and not any(mark in text for mark in ("phi <2 x float>", ".mfma.", ".wmma."))
     return unpaired or ("!llvm.loop" in text and bool(_COUNTED_LOOP.search(text)))
+
+
+def moves_narrow_data(source: Source) -> bool:
+    return bool(_NARROW_ACCESS.search(source.text))
 
 
 def has_debug_info(source: Source) -> bool:

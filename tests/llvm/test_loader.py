@@ -89,7 +89,7 @@ def test_optimised_input_is_recognised(name, expected):
 
 
 @pytest.mark.parametrize(
-    ("lines", "packed_f32", "expected"),
+    ("lines", "pairs_floats", "expected"),
     [
         ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, True),
         ("%c = icmp eq i32 %i, %n\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, False),
@@ -98,8 +98,8 @@ def test_optimised_input_is_recognised(name, expected):
         ("%s = phi float\n" * 16, False, False),
     ],
 )
-def test_what_is_worth_optimising_again(lines, packed_f32, expected):
-    assert gains_from_more_optimization(read_source(lines), packed_f32) == expected
+def test_what_is_worth_optimising_again(lines, pairs_floats, expected):
+    assert gains_from_more_optimization(read_source(lines), pairs_floats) == expected
 
 
 @pytest.mark.parametrize(

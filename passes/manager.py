@@ -70,11 +70,14 @@ class Context:
         return cast(Result, results[subject])
 
     def invalidate(self, preserved: Sequence[Analysis] = ()) -> None:
-        self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
+        for key in list(self._analyses):
+            if key not in preserved:
+                del self._analyses[key]
 
     def subject(self, stage: str, function: Function) -> object:
-        stages: Mapping[str, Mapping[str, object]] = {"machine": self.machine, "physical": self.code}
-        return stages[stage][function.name] if stage in stages else function
+        if stage == "machine":
+            return self.machine[function.name]
+        return self.code[function.name] if stage == "physical" else function
 
 
 @dataclass

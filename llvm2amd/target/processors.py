@@ -157,6 +157,10 @@ class Target:
     max_user_sgprs: int = field(repr=False)
     constant_bus: int = field(repr=False)  # scalar sources that a vector instruction may read
 
+    def __hash__(self) -> int:
+        """Many tables are cached by target, and these fields decide the others."""
+        return hash((self.name, self.wave_size, self.features))
+
     def has(self, feature: str) -> bool:
         """Whether the target has one of `features.FEATURES`; any other name is a KeyError."""
         if feature in self.features:
@@ -206,6 +210,7 @@ def processor_features(name: str) -> set[str]:
 
 
 @lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def find_target(name: str, features: str = "") -> Target:
     """The target for a processor name, code name, product name or target id, in any letter case.
 

@@ -52,7 +52,9 @@ def format_summary(rows):
     titles = list(_ratios(rows))
     lines = [f"{'':12}" + "".join(f"{title:>18}" for title in titles)]
     families = [(name, list(group)) for name, group in groupby(rows, lambda row: row.case.partition("/")[0])]
-    for name, group in (*families, ("all", rows)):
+    # LLVM's back end obeys `optnone` and ours does not, so those cases flatter us.
+    optimized = [row for row in rows if not row.case.endswith("_O0")]
+    for name, group in (*families, ("all", rows), ("all but _O0", optimized or rows)):
         columns = _ratios(group)
         cells = (
             f"{geometric_mean(r for r, _ in columns[title]):.2f} ({max(columns[title])[0]:.2f})"
@@ -62,6 +64,9 @@ def format_summary(rows):
         )
         lines.append(f"{name:12}" + "".join(cell.rjust(18) for cell in cells))
     lines += [f"worst {title}: {max(column)[1]}" for title, column in _ratios(rows).items()]
+    if timed := [row.seconds for row in rows if row.seconds]:
+        means = "/".join(f"{geometric_mean(column) * 1000:.1f}" for column in zip(*timed, strict=True))
+        lines.append(f"ms of ours/llvmlite/libLLVM, over {len(timed)} cases: {means}")
     lower = [row.case for row in rows if row.ours.occupancy < row.llvm.occupancy]
     limited = [row for row in rows if row.llvm.occupancy < row.max_waves]
     higher = sum(row.ours.occupancy > row.llvm.occupancy for row in limited)

@@ -1,6 +1,7 @@
 """Let an instruction read a byte or a half of a register itself, on processors with SDWA.
 
 Needs machine IR without dead instructions. An extraction is folded only if all its readers can take it.
+Leaves SDWA forms that write whole registers.
 
     %b = v_bfe_u32 %x, 8, 8;  %s = v_add_u32 %b, %y      becomes      %s = v_add_u32 %x, %y src0_sel:BYTE_1
 """
@@ -28,6 +29,11 @@ _EXTRACTIONS: dict[str, tuple[bool, Selections]] = {
     "v_ashrrev_i32": (True, _SHIFTS),
     "v_bfe_u32": (False, _PLACES),
     "v_bfe_i32": (True, _PLACES),
+}
+# These read a selection as the number of a byte or of a word, whichever they convert.
+_OWN_SELECTIONS = {
+    **dict.fromkeys(("v_cvt_f32_fp8", "v_cvt_f32_bf8"), range(_FIRST_WORD)),
+    **dict.fromkeys(("v_cvt_pk_f32_fp8", "v_cvt_pk_f32_bf8"), range(_FIRST_WORD, _FIRST_WORD + 2)),
 }
 
 
@@ -63,6 +69,12 @@ def _sdwa_form(user: MachineInst, isa: Isa) -> Opcode | None:
     return op
 
 
+def _can_select(op: Opcode, part: _Part) -> bool:
+    if op.name in _OWN_SELECTIONS:
+        return part.selection in _OWN_SELECTIONS[op.name] and not part.signed
+    return not part.signed or "neg" not in op.modifiers  # only integers are extended by their sign
+
+
 def _fold(user: MachineInst, op: Opcode, parts: dict[VReg, _Part]) -> MachineInst:
     srcs, mods = list(user.srcs), {"dst_unused": 0} if "dst_unused" in op.modifiers else {}
     for position, source in enumerate(srcs):
@@ -82,8 +94,7 @@ def _fold_block(block: MachineBlock, parts: dict[VReg, _Part], reads: Counter[VR
             continue
         if op := _sdwa_form(inst, isa):
             forms[inst] = op
-            on_integers = "neg" not in op.modifiers
-            foldable.update(v for v in inst.reads if v in parts and (on_integers or not parts[v].signed))
+            foldable.update(v for v in inst.reads if v in parts and _can_select(op, parts[v]))
     chosen = {v: parts[v] for v, count in foldable.items() if count == reads[v]}
     block.insts = [
         inst if chosen.keys().isdisjoint(inst.reads) else _fold(inst, forms[inst], chosen)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.machine.one_wave import X, Y, assembly, check
+from tests.machine.one_wave import X, Y, assembly, check, check_against_llvm
 
 TARGETS = ("gfx90a", "gfx950", "gfx1030")
 
@@ -44,3 +44,18 @@ def test_a_compare_selects_too(target):
 )
 def test_a_field_stays_if_one_reader_cannot_select_it(user):
     assert not any("sdwa" in line for line in assembly(field("a", "%x", 16, 16, "zext") + user, "gfx1030"))
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx950"])
+@pytest.mark.parametrize("format", ["fp8", "bf8"])
+@pytest.mark.parametrize(("offset", "bits"), [(0, 8), (24, 8), (0, 16), (16, 16)])
+def test_a_small_float_is_converted_from_the_field_itself(target, format, offset, bits):
+    """To these conversions a selection is the number of a byte, or of a pair of bytes."""
+    body = field("a", "%x", offset, bits, "zext") + field("b", "%y", offset, bits, "zext")
+    body += f"""%one = call float @llvm.amdgcn.cvt.f32.{format}(i32 %a, i32 0)
+      %two = call <2 x float> @llvm.amdgcn.cvt.pk.f32.{format}(i32 %b, i1 false)
+      %second = extractelement <2 x float> %two, i32 1
+      %p = bitcast float %one to i32
+      %q = bitcast float %second to i32
+      %r = xor i32 %p, %q"""
+    check_against_llvm(body, target)

@@ -5,7 +5,8 @@ divergent, such as a callee or a buffer resource, gets a waterfall loop, which s
 
     loop:  %first = readfirstlane %f;  if (%first == %f) { call %first; leave the loop }
 
-A wave reduction becomes a scalar loop over the active lanes.
+A wave reduction becomes a scalar loop over the active lanes. The lanes share one stack pointer, so
+such a loop also finds the largest size to allocate, and the highest pointer to restore.
 """
 
 from __future__ import annotations
@@ -52,8 +53,12 @@ def scalar_operands(value: Value) -> Sequence[int]:
     return data, len(value.args) - 2
 
 
+def _moves_stack_pointer(value: Value) -> bool:
+    return value.op == "stack_alloc" or (value.op == "intrinsic" and value.name == "stackrestore")
+
+
 def _needs_loop(value: Value) -> bool:
-    if value.op == "stack_alloc":
+    if _moves_stack_pointer(value):
         return value.args[0].divergent
     return value.name.startswith(_REDUCE) or any(value.args[at].divergent for at in scalar_operands(value))
 
@@ -147,7 +152,7 @@ def _reduce(w: _Writer, name: str, operand: Value, wave_size: int, after: Block)
 
 def _expand(value: Value, block: Block, after: Block, context: Context) -> Value:
     w, wave_size = _Writer(block, value.origin), context.target.wave_size
-    if value.op == "stack_alloc":
+    if _moves_stack_pointer(value):
         value.args = [_reduce(w, "umax", value.args[0], wave_size, after)]
         after.insts.insert(0, value)
         return value

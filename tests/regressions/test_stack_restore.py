@@ -52,6 +52,31 @@ def test_an_array_outlives_the_lanes_that_have_freed_theirs(target, arms):
     check(body, target, X)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("predicate", ["eq", "ne"])
+def test_lanes_that_saved_different_pointers_all_keep_their_arrays(target, predicate):
+    arms = "".join(
+        f"""{arm}:
+        %{arm}.array = alloca i32, i32 %n, addrspace(5)
+        store volatile i32 %x, ptr addrspace(5) %{arm}.array
+        %{arm}.saved = call ptr addrspace(5) @llvm.stacksave()
+        br label %join
+        """
+        for arm in "ab"
+    )
+    body = f"""%which = icmp {predicate} i32 %third, 0
+        br i1 %which, label %a, label %b
+      {arms}
+      join:
+        %array = phi ptr addrspace(5) [%a.array, %a], [%b.array, %b]
+        %saved = phi ptr addrspace(5) [%a.saved, %a], [%b.saved, %b]
+        call void @llvm.stackrestore(ptr addrspace(5) %saved)
+        %other = alloca i32, i32 %n, addrspace(5)
+        store volatile i32 0, ptr addrspace(5) %other
+        %r = load volatile i32, ptr addrspace(5) %array"""
+    check(body, target, X)
+
+
 def test_a_kernel_without_a_stack_has_no_stack_pointer_to_restore():
     body = """%saved = call ptr addrspace(5) @llvm.stacksave()
         call void asm sideeffect "", ""()

@@ -1,7 +1,8 @@
 """What is known of each integer in low IR: a signed range, and the bits that are zero.
 
 Facts are found on demand and remembered. They rest on flags and on `attrs["range"]`, so they say
-nothing of a poison value, and must be forgotten when a flag is dropped.
+nothing of a poison value, and must be forgotten when a flag is dropped. Where the bits of a poison
+value could harm another value, `trusting=False` gives the facts that hold whatever was promised.
 """
 
 from __future__ import annotations
@@ -66,7 +67,8 @@ def _settle(low: int, high: int, zeros: int, width: int) -> Facts:
 
 
 class KnownBits:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, trusting: bool = True) -> None:
+        self.trusting = trusting
         self._facts: dict[Value, Facts] = {}
         self._depth = 0
         self.same_as: dict[Value, Value] = {}  # what each special instruction has replaced
@@ -94,7 +96,7 @@ class KnownBits:
             self._depth += 1
             facts = _settle(*transfer(source, self), width)
             self._depth -= 1
-        if value.attrs:
+        if value.attrs and self.trusting:
             facts = _with_attributes(value, facts)
         self._facts[value] = facts
         return facts
@@ -146,8 +148,8 @@ def _transfer(names: str) -> Callable[[Transfer], Transfer]:
     return register
 
 
-def _arithmetic(value: Value, low: int, high: int, zeros: int) -> Facts:
-    if value.flags & NSW:
+def _arithmetic(value: Value, known: KnownBits, low: int, high: int, zeros: int) -> Facts:
+    if value.flags & NSW and known.trusting:
         least, greatest, _ = unknown(value.type.bits)
         return max(low, least), min(high, greatest), zeros
     return low, high, zeros
@@ -174,13 +176,14 @@ def _add(value: Value, known: KnownBits) -> Facts:
     (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
     # A bit of the sum is zero where it is zero in both, and the largest sum carries nothing into it.
     carries = (~a_zeros + ~b_zeros) ^ a_zeros ^ b_zeros
-    return _arithmetic(value, a_low + b_low, a_high + b_high, a_zeros & b_zeros & ~carries)
+    return _arithmetic(value, known, a_low + b_low, a_high + b_high, a_zeros & b_zeros & ~carries)
 
 
 @_transfer("sub.i32 sub.i64")
 def _subtract(value: Value, known: KnownBits) -> Facts:
     (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
-    return _arithmetic(value, a_low - b_high, a_high - b_low, (1 << trailing_zeros(a_zeros & b_zeros)) - 1)
+    zeros = (1 << trailing_zeros(a_zeros & b_zeros)) - 1
+    return _arithmetic(value, known, a_low - b_high, a_high - b_low, zeros)
 
 
 @_transfer("mul.i32 mul.i64 umul24.i32 smul24.i32")
@@ -188,7 +191,7 @@ def _multiply(value: Value, known: KnownBits) -> Facts:
     (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
     corners = a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high
     zeros = (1 << trailing_zeros(a_zeros) + trailing_zeros(b_zeros)) - 1
-    return _arithmetic(value, min(corners), max(corners), zeros)
+    return _arithmetic(value, known, min(corners), max(corners), zeros)
 
 
 @_transfer("umulh.i32")
@@ -223,7 +226,7 @@ def _shift_left(value: Value, known: KnownBits) -> Facts:
     amount = _constant_shift(value)
     if amount is None:
         return _only_zeros(value, (1 << trailing_zeros(zeros)) - 1)
-    return _arithmetic(value, low << amount, high << amount, ~(~zeros << amount))
+    return _arithmetic(value, known, low << amount, high << amount, ~(~zeros << amount))
 
 
 @_transfer("lshr.i32 lshr.i64")

@@ -9,7 +9,7 @@ Needs exact use counts, and the phis that `addresses` makes.
 from __future__ import annotations
 
 from llvm2amd.ir.core import Function, Value, signed
-from llvm2amd.ir.types import I32
+from llvm2amd.ir.types import I1, I32
 from llvm2amd.passes.analysis.loops import Loop, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.rewriter import Rewriter, constant_operand, i32
@@ -49,7 +49,8 @@ def _drop_counter(loop: Loop, function: Function, b: Rewriter) -> bool:
                 now = other if tested is counter else other.args[1]
                 now.uses += 1
                 op = "ne.i32" if loop.latch.succs[0] is loop.header else "eq.i32"
-                loop.latch.term.args = [b.make(op, _low_dword(now, b), end)]
+                # No rule may decide this test: the other phi may be poison where the counter was not.
+                loop.latch.term.args = [b.place(Value(op, I1, [_low_dword(now, b), end], origin=now.origin))]
             return True
     return False
 

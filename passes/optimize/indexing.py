@@ -9,6 +9,7 @@ index into a vector that differs by lane. The rest become selects.
 from __future__ import annotations
 
 from llvm2amd.ir.core import Function, Value
+from llvm2amd.passes.analysis.known_bits import KnownBits
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.dead_code import sweep
@@ -23,6 +24,7 @@ def expand_indexing(function: Function, context: Context) -> bool:
     if not any(value.op in _INDEXING for block in function.blocks for value in block.insts):
         return False
     rewriter = Rewriter(function, context, SIMPLIFICATIONS + _INDEXING, context.analysis(loops, function))
+    rewriter.known = KnownBits(function, trusting=False)  # a poison index needs its clamp too
     rewriter.run(only={*_INDEXING, "extract"})
     sweep(function)
     return True

@@ -54,7 +54,10 @@ def merge_accesses(function: Function, context: Context) -> bool:
         _merge_run(run.members, splicer, known)
     changed |= splicer.apply(function)
     if splicer.has_fields:
-        Rewriter(function, context, _TIDYING, context.analysis(loops, function)).run(only=_TIDYING)
+        rewriter = Rewriter(function, context, _TIDYING, context.analysis(loops, function))
+        # A poison byte must keep its mask, or it would spill into the bytes that are stored with it.
+        rewriter.known = KnownBits(function, trusting=False)
+        rewriter.run(only=_TIDYING)
         sweep(function)
     return changed
 

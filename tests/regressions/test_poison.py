@@ -1,0 +1,71 @@
+"""A value that breaks its flags is poison, which is harmless until something depends on it."""
+
+import numpy as np
+import pytest
+
+import llvm2amd
+from tests.machine.one_wave import TARGETS, X, Y, kernel, launch
+
+
+def run(body, target):
+    """Without LLVM's middle end, which would remove the poison."""
+    code = llvm2amd.compile(kernel(body), target, optimize_ir=False, verify_each=True)
+    return launch(code, target)[0]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_index_that_only_its_flags_keep_in_range_is_clamped(target):
+    body = """%v = load <8 x i32>, ptr addrspace(1) %x.at, align 4
+      %big = mul i32 %n, 429496729
+      %positive = and i32 %big, 2147483647
+      %wrapped = add nsw i32 %positive, 5
+      %index = lshr i32 %wrapped, 28
+      %poison = insertelement <8 x i32> %v, i32 0, i32 %index
+      %any = extractelement <8 x i32> %poison, i32 1
+      %never = icmp eq i32 %n, 0
+      %r = select i1 %never, i32 %any, i32 %y"""
+    out = run(body, target)
+    np.testing.assert_array_equal(out, Y[: len(out)])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_loop_ends_though_another_phi_overflows_after_its_last_use(target):
+    start = 2**31 - 4 * 64
+    body = f"""br label %loop
+      loop:
+        %i = phi i32 [0, %body], [%i.next, %loop]
+        %j = phi i32 [{start}, %body], [%j.next, %loop]
+        %hash = phi i32 [%x, %body], [%r, %loop]
+        %product = mul i32 %hash, %y
+        %r = xor i32 %product, %j
+        %i.next = add i32 %i, 1
+        %j.next = add nsw i32 %j, 64
+        %more = icmp ne i32 %i.next, 4
+        br i1 %more, label %loop, label %done
+      done:"""
+    expected = X
+    for j in range(start, 2**31, 64):
+        expected = expected * Y ^ j
+    out = run(body, target)
+    np.testing.assert_array_equal(out, expected[: len(out)])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_poison_byte_leaves_the_next_one_alone(target):
+    body = """%positive = and i32 %x, 2147483647
+      %wrapped = add nsw i32 %positive, 2147483000
+      %limited = call i32 @llvm.smin.i32(i32 %wrapped, i32 2147483100)
+      %small = sub nsw i32 %limited, 2147483000
+      %poison = trunc i32 %small to i8
+      %byte = trunc i32 %y to i8
+      %half = trunc i32 %x to i16
+      %first = getelementptr i32, ptr addrspace(1) %out, i32 %id
+      %second = getelementptr i8, ptr addrspace(1) %first, i32 1
+      %rest = getelementptr i8, ptr addrspace(1) %first, i32 2
+      store i8 %poison, ptr addrspace(1) %first, align 4
+      store i8 %byte, ptr addrspace(1) %second
+      store i16 %half, ptr addrspace(1) %rest
+      %stored = load volatile i8, ptr addrspace(1) %second
+      %r = zext i8 %stored to i32"""
+    out = run(body, target)
+    np.testing.assert_array_equal(out, Y[: len(out)] & 0xFF)

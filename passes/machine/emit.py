@@ -67,6 +67,9 @@ _INDEXED_OPERAND = {PICK: 0b0001, PUT: 0b1000}  # s_set_gpr_idx_on's bits for so
 def _move(frame: Frame, destination: Reg, source: Operand) -> None:
     if destination is not source:
         frame.add(_MOVES[_bank(destination), _bank(source)], [destination], [source])
+        if isinstance(source, int) and not frame.target.has("vop3_literal"):  # only the short form takes one
+            move = frame.out[-1]
+            move.op = frame.context.isa.form(move.op.name, "e32") or move.op
 
 
 def _copy(frame: Frame, inst: MachineInst) -> None:

@@ -78,7 +78,7 @@ def _pair(low: Operand, high: Operand, wide_literals: bool = False) -> Operand:
 
 
 def _join_moves(a: Instruction, b: Instruction, isa: Isa) -> Instruction | None:
-    if a.op is not b.op or a.mods or b.mods or _WIDER[a.op.name] not in isa:
+    if a.op.name != b.op.name or a.mods or b.mods or _WIDER[a.op.name] not in isa:
         return None
     if a.defs[0].index > b.defs[0].index:
         a, b = b, a

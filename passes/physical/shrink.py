@@ -1,7 +1,6 @@
 """Chooses the shortest encoding of each ALU instruction.
 
-Needs: instructions in their general form. Before gfx10 that form cannot hold a literal, so an
-instruction with one must have a short form here.
+Needs: instructions in their general form, or already short where that form cannot hold their literal.
 Leaves: the same operations, on the same registers.
 
     v_fma_f32 v0, v1, s2, v0   =>   v_fmac_f32_e32 v0, s2, v1

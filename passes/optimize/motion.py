@@ -1,7 +1,7 @@
 """Moves pure values out of the loops that do not change them, and down to the blocks that use them.
 
-Needs normalised control flow and uniformity. Neither pass moves a value into a loop. Sinking costs no
-registers, but for those that let a chain of guarded loads all start before any is waited for.
+Needs normalised control flow and uniformity. Neither pass moves a value into a loop. Sinking spends
+registers only where it lets a chain of guarded loads all start before any is waited for.
 
     loop:  %s = mul.i32 %n, %m;  ...      ->      %s = mul.i32 %n, %m;  loop:  ...
 """

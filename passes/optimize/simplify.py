@@ -1,4 +1,4 @@
-"""Folds constants, applies the rules in `rules/`, merges equal values and drops decided branches.
+"""Folds constants, applies the rules in `rules/`, and merges equal values.
 
 Needs low IR, before its control flow is normalised. Leaves no dead code, and the ranges of loop
 counters in their attributes.

@@ -241,9 +241,9 @@ class ControlFlow:
         return self.entries[earliest(self.routes.waiting[block.index] | sum(1 << s.index for s in succs))]
 
     def _leave_uniform(self, block: Block, copies: list[list[MachineInst]]) -> None:
-        """An edge with work of its own gets a block. A loop's copies nearly always vanish, so they do not.
+        """An edge with work of its own gets a block, unless that work may as well precede the branch.
 
-        Nor do a few constants, which cost less on both paths than the two jumps that a block takes.
+        A loop's copies nearly always vanish, and a few constants cost less than a block's two jumps.
         """
         body, targets, detours = self.current, [], []
         for position, succ in enumerate(block.succs):

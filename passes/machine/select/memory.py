@@ -16,6 +16,7 @@ from llvm2amd.passes.machine import convention
 from llvm2amd.passes.machine.select.arithmetic import add64, by_rule
 from llvm2amd.passes.machine.select.inputs import frame_is_aligned
 from llvm2amd.passes.machine.select.selector import ONES, Input, Pieces, Selector, constant_of, selects, split
+from llvm2amd.passes.optimize.splice import access_of
 
 
 class Address(NamedTuple):
@@ -137,10 +138,6 @@ def address_of(sel: Selector, value: Value) -> Address:
         return global_address(sel, base, (0,), value.imm)
     address = global_address(sel, base, sel.into(VGPR, index), value.imm)
     return address._replace(mods={**address.mods, "scale_offset": 1})
-
-
-def access_of(value: Value) -> Access:
-    return cast(Access, value.access)
 
 
 def transfer(

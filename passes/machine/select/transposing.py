@@ -10,9 +10,10 @@ from __future__ import annotations
 from llvm2amd.ir.core import Value
 from llvm2amd.ir.machine import WHOLE_WAVE
 from llvm2amd.isa.sizes import operand_sizes
-from llvm2amd.passes.machine.select.memory import access_of, address_of, transfer
+from llvm2amd.passes.machine.select.memory import address_of, transfer
 from llvm2amd.passes.machine.select.operands import find_opcode, refusal
 from llvm2amd.passes.machine.select.selector import Pieces, Selector, selects
+from llvm2amd.passes.optimize.splice import access_of
 
 _OPCODES = {
     "amdgcn.ds.read.tr4.b64": ("ds_read_b64_tr_b4",),

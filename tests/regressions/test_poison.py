@@ -69,3 +69,17 @@ def test_a_poison_byte_leaves_the_next_one_alone(target):
       %r = zext i8 %stored to i32"""
     out = run(body, target)
     np.testing.assert_array_equal(out, Y[: len(out)] & 0xFF)
+
+
+@pytest.mark.parametrize("passing", ["", "inreg"])
+def test_a_frozen_argument_promises_nothing(passing):
+    ir = f"""define amdgpu_kernel void @k(
+        ptr addrspace(1) {passing} %out, i32 {passing} range(i32 0, 8) %n) {{
+      %any = freeze i32 %n
+      %low = and i32 %any, 7
+      store i32 %low, ptr addrspace(1) %out
+      ret void
+    }}"""
+    out = np.zeros(1, np.uint32)
+    llvm2amd.launch(llvm2amd.compile(ir, "gfx942", optimize_ir=False), "k", 1, 1, [out, 100])
+    assert out[0] < 8

@@ -116,6 +116,8 @@ def single_valued_phi(value: Value, b: Rewriter) -> Value | None:
 
 @RULES.on("freeze")
 def freeze_of_defined(value: Value, b: Rewriter) -> Value | None:
-    """Nothing is ever concluded from a flag about these."""
+    """Nothing is ever concluded about these from a promise that the program could break."""
     x = value.args[0]
-    return x if x.op in ("const", "input", "param", "freeze") or (x.op == "load" and not x.attrs) else None
+    if x.op == "load" or (x.op == "input" and x.name == "preload"):
+        return None if x.attrs else x
+    return x if x.op in ("const", "input", "param", "freeze") else None

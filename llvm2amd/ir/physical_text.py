@@ -13,7 +13,7 @@ import re
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.memory import Access
-from llvm2amd.ir.physical import FENCE, Code, CodeBlock
+from llvm2amd.ir.physical import FENCE, INDEXED, Code, CodeBlock
 from llvm2amd.isa.instruction import Instruction, Label
 from llvm2amd.isa.printer import format_instruction, quote_symbol
 from llvm2amd.isa.registers import AGPR0, SGPR_COUNT, VGPR0, Reg
@@ -81,8 +81,9 @@ def parse_code(text: str, isa: Isa, wave_size: int, name: str = "main", kernel: 
             inst = Instruction(FENCE, [], [], dict.fromkeys(what, 1))
         else:
             inst = parse_instruction(isa, line, wave_size)
-        inst.note = _parse_access(note) if note else None
         last = code.blocks[-1].insts[-1:]
+        indexed = last and last[0].op.name == "s_set_gpr_idx_on"
+        inst.note = _parse_access(note) if note else INDEXED if indexed else None
         if last and any(isinstance(each, Label) for each in last[0].srcs):
             code.blocks.append(CodeBlock(f"after:{len(code.blocks)}"))
         code.blocks[-1].insts.append(inst)

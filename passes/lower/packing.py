@@ -80,7 +80,11 @@ def _pack_odd(b: Builder, leaves: Sequence[Value], bits: int) -> list[Value]:
         if leaf.type is I1:
             packed[start] = b.or_(packed[start], b.select(leaf, 1 << offset, 0))
             continue
-        for position, piece in enumerate(b.split(words.extend(b, leaf, bits, False)), start):
+        # A poison element must keep its mask, or it would spill into its neighbour.
+        frozen = b.collect(
+            [each if each.op == "const" else b.emit("freeze", I32, [each]) for each in b.split(leaf)]
+        )
+        for position, piece in enumerate(b.split(words.extend(b, frozen, bits, False)), start):
             packed[position] = b.or_(packed[position], b.shl(piece, offset))
             if offset and 32 * (position + 1) < (index + 1) * bits:
                 packed[position + 1] = b.lshr(piece, 32 - offset)

@@ -34,17 +34,18 @@ def _arithmetic_fence(b: Builder, inst: Value) -> list[Value]:
 
 @whole_rule("freeze")
 def _freeze(b: Builder, inst: Value) -> list[Value]:
-    pairs = zip(b.leaves[inst.args[0]], leaf_types(inst.type), strict=True)
-    return [_freeze_leaf(b, leaf, type) for leaf, type in pairs]
+    return [_freeze_leaf(b, leaf) for leaf in b.leaves[inst.args[0]]]
 
 
-def _freeze_leaf(b: Builder, x: Value, type: Type) -> Value:
+def _freeze_leaf(b: Builder, x: Value) -> Value:
     """A register holds one value anyway, but the optimiser must not trust an integer's flags past here."""
     if x.op == "undef":
         return b.constant(x.type, 0)
-    if x.op != "const" and type in (I32, I64):
-        return b.emit("freeze", x.type, [x])
-    return x
+    if x.op == "const" or x.type is I1 or x.op.endswith(("f16", "f32", "f64")):
+        return x  # nothing is concluded about these bits
+    if x.type.bits > 64:
+        return b.collect([_freeze_leaf(b, piece) for piece in b.split(x)])
+    return b.emit("freeze", x.type, [x])
 
 
 @whole_rule("bitcast")

@@ -49,7 +49,10 @@ _DEFINITION = re.compile(r"^define \w+ (@[\w.]+).*?}\n", re.M | re.S)
 def _host():
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.Target.from_default_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    # With AVX-512's half instructions LLVM 22 loses a NaN in llvm.maximum, and aborts on some programs.
+    features = llvm.get_host_cpu_features()
+    features.update({name: False for name in features if name.startswith(("avx512", "avx10"))})
+    return llvm.Target.from_default_triple(), llvm.get_host_cpu_name(), features.flatten()
 
 
 def _jit(ir):

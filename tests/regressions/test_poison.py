@@ -6,6 +6,12 @@ import pytest
 import llvm2amd
 from tests.machine.one_wave import TARGETS, X, Y, kernel, launch
 
+# By its flags %p is at most 100, but the sum wraps.
+POISON = """%positive = and i32 %x, 2147483647
+  %sum = add nsw i32 %positive, 2147483000
+  %low = call i32 @llvm.smin.i32(i32 %sum, i32 2147483100)
+  %p = sub nsw i32 %low, 2147483000"""
+
 
 def run(body, target):
     """Without LLVM's middle end, which would remove the poison."""
@@ -83,3 +89,31 @@ def test_a_frozen_argument_promises_nothing(passing):
     out = np.zeros(1, np.uint32)
     llvm2amd.launch(llvm2amd.compile(ir, "gfx942", optimize_ir=False), "k", 1, 1, [out, 100])
     assert out[0] < 8
+
+
+@pytest.mark.parametrize(
+    ("narrow", "type", "widen"),
+    [
+        ("trunc i32 %p to i8", "i8", "zext i8 %f to i32"),
+        ("zext i32 %p to i96", "i96", "trunc i96 %f to i32"),
+        ("bitcast i32 %p to float", "float", "bitcast float %f to i32"),
+    ],
+)
+def test_a_frozen_value_of_any_type_keeps_its_mask(narrow, type, widen):
+    body = f"""{POISON}
+      %cast = {narrow}
+      %f = freeze {type} %cast
+      %wide = {widen}
+      %r = and i32 %wide, 255"""
+    assert run(body, "gfx942").max() <= 255
+
+
+@pytest.mark.parametrize(("count", "bits"), [(4, 8), (2, 16), (3, 10)])
+def test_a_poison_element_leaves_its_neighbours_alone(count, bits):
+    body = f"""{POISON}
+      %element = trunc i32 %p to i{bits}
+      %v = insertelement <{count} x i{bits}> zeroinitializer, i{bits} %element, i32 0
+      store <{count} x i{bits}> %v, ptr addrspace(1) %x.at
+      %r = or i32 %y, 0"""
+    _, stored = launch(llvm2amd.compile(kernel(body), "gfx942", optimize_ir=False), "gfx942")
+    assert not (stored[:64] >> bits & (1 << (count - 1) * bits) - 1).any()

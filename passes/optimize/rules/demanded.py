@@ -118,7 +118,8 @@ def repack(value: Value, b: Rewriter) -> Value | None:
     if high.op == "undef" or (constant_operand(high, "lshr.i32") == 16 and high.args[0] is low):
         return low
     if high is i32(0):
-        return b.make("and.i32", low, i32(LOW_HALF))
+        # Frozen, since a poison half that lost its mask would spill into the other.
+        return b.make("and.i32", b.build("freeze", low.type, [low]), i32(LOW_HALF))
     return b.make("shl.i32", high, i32(16)) if low.op == "undef" or low is i32(0) else None
 
 

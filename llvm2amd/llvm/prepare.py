@@ -10,7 +10,13 @@ from llvm2amd.errors import CompileError
 from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import borrow_worker, text_of
 from llvm2amd.llvm.source import read_source
-from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized, moves_narrow_data, stated_version
+from llvm2amd.llvm.stated import (
+    gains_from_more_optimization,
+    has_padded_elements,
+    is_optimized,
+    moves_narrow_data,
+    stated_version,
+)
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
 
 if TYPE_CHECKING:
@@ -37,12 +43,14 @@ def prepare(
     sources = (read_source(ir), *linked_sources(options))
     # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
     pairs_floats = target.has("packed_f32") and not target.has("vopd")
+    # LLVM 22's vector-combine pass puts such an element at the wrong address when its index is a variable.
+    optimize = options.optimize_ir and not any(map(has_padded_elements, sources))
     job = Job(
         sources,
         Machine(target.name, target.llvm_features),
         _controls(target, options, _code_object_version(sources, target, options)),
         options.runtime,
-        options.opt_level if options.optimize_ir else 0,
+        options.opt_level if optimize else 0,
         len(sources) == 1
         and is_optimized(sources[0])
         and not gains_from_more_optimization(sources[0], pairs_floats),

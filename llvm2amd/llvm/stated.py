@@ -14,6 +14,7 @@ _VERSION_FLAG = re.compile(r'"amdhsa_code_object_version"\s*,\s*i32\s+(\d{1,9})'
 _MODULE_FLAGS = re.compile(r"!llvm\.module\.flags\s*=\s*!\{([^}]*)")
 _COUNTED_LOOP = re.compile(r"icmp [a-z ]+ i\d+ %[\w.]+, [1-9]\d*\b.*\n  br i1 .*!llvm\.loop")
 _NARROW_ACCESS = re.compile(r"(?:load|store) (?:<\d+ x )?(?:i8|i16|half|bfloat)\b")
+_WIDE_ELEMENT = re.compile(r"<\s*\d+\s+x\s+i(\d{2,4})\s*>")
 _MANY_ACCUMULATORS = 16
 _NODE = re.compile(r"!\d+")
 _NODE_HEAD_LENGTH = 80  # ample for the `!0 = distinct !{i32 1, !` in front of a flag's name
@@ -75,6 +76,12 @@ def gains_from_more_optimization(source: Source, pairs_floats: bool) -> bool:
 
 def moves_narrow_data(source: Source) -> bool:
     return bool(_NARROW_ACCESS.search(source.text))
+
+
+def has_padded_elements(source: Source) -> bool:
+    """Whether it has a type such as `<2 x i24>`, whose elements take fewer bytes in a vector than alone."""
+    widths = map(int, _WIDE_ELEMENT.findall(source.text))
+    return any(bits % 8 == 0 and bits.bit_count() > 1 for bits in widths)
 
 
 def has_debug_info(source: Source) -> bool:

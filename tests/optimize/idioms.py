@@ -103,7 +103,10 @@ def zero_tests(g, x, y, z, by):
 def choice_by_bit(g, x, y, z, by):
     bit = g.op("and.i32", g.op("xor.i32", x, g.function.params[3]), i32(1 << g.rng.randrange(32)))
     return g.emit(
-        "select", I32, g.op(g.rng.choice(("eq.i32", "ne.i32")), bit, i32(0)), *g.rng.sample((y, i32(0)), 2)
+        "select",
+        I32,
+        g.op(g.rng.choice(("eq.i32", "ne.i32")), bit, i32(0)),
+        *g.rng.sample((g.rng.choice((y, g.constant(I32))), i32(0)), 2),
     )
 
 

@@ -104,11 +104,13 @@ def add_condition(value: Value, b: Rewriter) -> Value | None:
 
 @RULES.on("select")
 def mask_by_bit(value: Value, b: Rewriter) -> Value | None:
-    """`x & 4 ? y : 0` needs no compare: the bit, spread over the dword, is a mask."""
+    """`x & 4 ? c : 0` needs no compare: the bit, spread out, is a mask. A variable might be poison."""
     test, *arms = value.args
     if test.op not in ("eq.i32", "ne.i32") or test.args[1] is not i32(0) or not test.vector:
         return None
     if_set, if_clear = arms if test.op == "ne.i32" else arms[::-1]
+    if if_set.op != "const":
+        return None
     bit = constant_operand(test.args[0], "and.i32") or 0
     if (
         if_clear is not i32(0)

@@ -7,6 +7,7 @@ mean something.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from llvm2amd.ir.core import Value, const
 from llvm2amd.ir.types import I1, I32, I64, Type, dwords
@@ -202,14 +203,13 @@ def _shift_right(b: Builder, op: str, pieces: list[Value], amount: Value) -> lis
     fill = b.ashr(pieces[-1], 31) if op == "ashr" else ZERO
     pieces = _drop_words(b, pieces, amount, fill)
     rest = b.and_(amount, 31) if amount.op == "const" else amount
-    return [
-        low
-        if low is fill
-        else b.binary(f"{op}.i32", low, rest)
-        if high is fill
-        else b.funnel(high, low, rest)
-        for low, high in zip(pieces, [*pieces[1:], fill], strict=True)
+    # The top dword goes by its place: one further down may equal the fill and still have data above it.
+    top = max(0, len(pieces) - 1 - (amount.imm // 32 if amount.op == "const" else 0))
+    lower = [
+        b.lshr(low, rest) if high is ZERO else low if low is high is fill else b.funnel(high, low, rest)
+        for low, high in pairwise(pieces[: top + 1])
     ]
+    return [*lower, b.binary(f"{op}.i32", pieces[top], rest), *pieces[top + 1 :]]
 
 
 def _shift_left(b: Builder, pieces: list[Value], amount: Value) -> list[Value]:

@@ -42,6 +42,9 @@ define i32 @host.mbcnt.hi(i32 %mask, i32 %base) { ret i32 %base }
 define i32 @host.wave.reduce.umax.i32(i32 %value, i32 %strategy) { ret i32 %value }
 define i32 @host.ds.bpermute(i32 %address, i32 %value) { ret i32 %value }
 """
+# Beside a dynamic alloca, LLVM 22 passes 32-byte vectors by aligned stores to a stack aligned to 16.
+_ALIGNED_STACK = '!llvm.module.flags = !{!9999}\n!9999 = !{i32 1, !"override-stack-alignment", i32 32}\n'
+_BODY = re.compile(r"^(define .*) \{$", re.M)
 _DEFINITION = re.compile(r"^define \w+ (@[\w.]+).*?}\n", re.M | re.S)
 
 
@@ -57,6 +60,7 @@ def _host():
 
 def _jit(ir):
     text = _CAST.sub("bitcast", _GPU_ONLY.sub("", ir)).replace("@llvm.amdgcn.", "@host.")
+    text = _BODY.sub(r'\1 "stackrealign" {', text) + _ALIGNED_STACK
     support = _DEFINITION.sub(lambda found: found[0] if found[1] in text else "", _SUPPORT)
     target, cpu, features = _host()
     module = llvm.parse_assembly(text + support, llvm.create_context())

@@ -13,7 +13,7 @@ from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
 FLUSH_DENORMALS, KEEP_DENORMAL_INPUTS, KEEP_DENORMAL_RESULTS, KEEP_DENORMALS = range(4)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class KernelSpec:
     """What a kernel needs from the runtime, its callees included."""
 

@@ -26,7 +26,8 @@ def function(target, name, references=(), **fields):
 
 def kernel_spec(target, version=5, inputs=("kernarg_ptr", "implicitarg_ptr"), **fields):
     hidden = abi.hidden_arguments(target, version, 12, inputs)
-    return KernelSpec(ARGS + hidden, abi.kernarg_size(version, 12, inputs), 8, inputs, **fields)
+    size = abi.kernarg_size(version, 12, inputs)
+    return KernelSpec(args=ARGS + hidden, kernarg_size=size, kernarg_align=8, inputs=inputs, **fields)
 
 
 def one_kernel(target_id="gfx942", name="add", features="", version=5, **fields):

@@ -135,10 +135,8 @@ def _damaged(why: str) -> CodeObjectError:
 
 def _read_image(elf: ELFFile, data: bytes) -> Image:
     version = _check_header(elf)
-    program_headers, sections = (
-        _program_headers(elf),
-        list(elf.iter_sections()),
-    )  # slow, so only once
+    # Parsing these is slow, so it is done once.
+    program_headers, sections = _program_headers(elf), list(elf.iter_sections())
     metadata = _read_metadata(elf, program_headers)
     target = _read_target(elf["e_flags"], metadata)
     segments = _read_segments(program_headers, data)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from numbers import Integral
 from typing import SupportsBytes
 
+from llvm2amd.codeobject.given import bytes_of
 from llvm2amd.codeobject.reader import Image, Kernel
 from llvm2amd.codeobject.result import number_types
 from llvm2amd.emulator.dispatch import Size
@@ -81,7 +81,7 @@ class LoadedCode:
 
 def load(code: Code, device: str = AUTO) -> LoadedCode:
     """Put a code object, or a bundle's entry for the device, on a device. See `launch`."""
-    gpu, data, image = place(_bytes_of(code), device)
+    gpu, data, image = place(bytes_of(code), device)
     return LoadedCode(image, Module(gpu, data) if gpu else None, code)
 
 
@@ -103,7 +103,7 @@ def launch(
     `device` is "emulator", "hip", or "auto": a GPU if there is one that runs the code, else the emulator.
     Global variables start over at each launch; `load` keeps them.
     """
-    gpu, data, image = place(_bytes_of(code), device)
+    gpu, data, image = place(bytes_of(code), device)
     module = (Module if image.has_variables else _shared_module)(gpu, data) if gpu else None
     return LoadedCode(image, module, code).launch(kernel, grid, block, args, dynamic_lds, max_instructions)
 
@@ -112,14 +112,6 @@ def launch(
 def _shared_module(gpu: Gpu, data: bytes) -> Module:
     """Without variables, a code object that stays loaded is as good as a fresh one."""
     return Module(gpu, data)
-
-
-def _bytes_of(code: Code) -> bytes:
-    is_path = isinstance(code, str | os.PathLike)  # bytes() of a Path would be its name
-    if is_path or not isinstance(code, SupportsBytes | bytearray | memoryview):
-        hint = "; for a file, pass Path(...).read_bytes()" * is_path
-        raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}{hint}")
-    return bytes(code)
 
 
 def _find_kernel(image: Image, name: str) -> Kernel:

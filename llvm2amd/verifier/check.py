@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from os import PathLike
-from typing import TYPE_CHECKING, SupportsBytes
+from typing import TYPE_CHECKING
 
 from llvm2amd.codeobject.bundle import code_objects
+from llvm2amd.codeobject.given import bytes_of
 from llvm2amd.codeobject.reader import read_code_object
-from llvm2amd.errors import LaunchError
 from llvm2amd.verifier import cdna, mfma, rdna, scalar_pairs, wmma
 from llvm2amd.verifier.counters import Counters
 from llvm2amd.verifier.findings import Finding
@@ -25,11 +24,8 @@ def verify(code: CodeObject | bytes | bytearray | memoryview) -> list[Finding]:
 
     Raises `LaunchError` for data that is not a readable code object.
     """
-    # bytes() of a Path would be its name.
-    if isinstance(code, PathLike) or not isinstance(code, SupportsBytes | bytearray | memoryview):
-        raise LaunchError(f"code must be a code object or its bytes, not {type(code).__name__}")
     found: dict[object, Finding] = {}
-    for data in code_objects(bytes(code)):
+    for data in code_objects(bytes_of(code)):
         for graph in graphs(read_code_object(data)):
             for finding in _check(graph):
                 # One missing wait shows against every load that it should cover: keep the nearest.

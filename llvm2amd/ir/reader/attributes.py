@@ -13,17 +13,8 @@ _FUNCTION_ATTRIBUTE = re.compile(r'("\w*")(?:=("\w*"))?|(\w+)(?:\(([^)]*)\)|=(\d
 
 _KEPT_FLAGS = frozenset({"noalias", "readonly", "readnone", "writeonly", "inreg", "signext", "zeroext"})
 _IGNORED = (
-    *(
-        "noundef",
-        "nonnull",
-        "captures",
-        "nofree",
-        "returned",
-        "immarg",
-        "nofpclass",
-        "initializes",
-        "writable",
-    ),
+    *("noundef", "nonnull", "captures", "nofree", "returned", "immarg", "nofpclass"),
+    *("initializes", "writable"),
     *("dereferenceable", "dereferenceable_or_null", "dead_on_unwind", "dead_on_return", "allocalign"),
     *("allocptr", "elementtype", "sret", "noext", "alignstack", "swiftself", "swiftasync", "nest"),
 )

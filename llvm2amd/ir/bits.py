@@ -21,3 +21,9 @@ def is_low_mask(bits: int) -> bool:
 def lowest_set_bit(bits: int) -> int:
     """The position of the lowest one, or -1 if there is none."""
     return (bits & -bits).bit_length() - 1
+
+
+def lowest_bit(number: int, limit: int) -> int:
+    """The largest power of two, up to the limit, that divides the number."""
+    number |= limit
+    return number & -number

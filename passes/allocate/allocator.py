@@ -41,7 +41,7 @@ def allocate(function: MachineFunction, context: Context) -> Iterator[None]:
     allocator = _Allocator(function, context)
     attempt = (yield from allocator.without_spills()) or (yield from allocator.with_spills())
     target = context.target
-    if target.has("vopd") and target.has("vopd_source_parity_bug") and context.options.opt_level:
+    if target.has("vopd") and not target.has("vopd3") and context.options.opt_level:
         # A function that uses more registers has more to save around calls, either itself or in its callers.
         used = attempt.used[VGPR]
         attempt.favour_pairs(

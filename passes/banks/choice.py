@@ -121,7 +121,7 @@ STAND_INS = {
 }
 
 _READ_BACK = frozenset({ops.V_CVT_U32_F32})
-_FOLLOW_OPERANDS = frozenset({ops.PHI, ops.COLLECT, ops.EXTRACT})
+_FOLLOW_OPERANDS = frozenset({ops.PHI, ops.COLLECT, ops.EXTRACT, ops.FREEZE})
 _SCALAR_WHEN_UNIFORM = frozenset({ops.INPUT, ops.ADDRESS, ops.FRAME, ops.STACK_ALLOC, ops.ASM})
 
 

@@ -111,6 +111,8 @@ def divide_by_constant(b: Lowerer, x: Value, divisor: int) -> Value:
 
 def _towards_zero(b: Lowerer, x: Value, power: int) -> Value:
     """Raise a negative x so that dropping the bits below a power of two rounds towards zero."""
+    if power == 2 and x.type is I32:
+        return b.add(x, b.lshr(x, 31))
     return words.add(b, x, words.logic(b, ops.AND, words.sign_mask(b, x), power - 1))
 
 
@@ -199,13 +201,18 @@ def _correct(b: Lowerer, quotient: Value, remainder: Value, y: Value) -> Divisio
 
 
 def _unsigned32(b: Lowerer, x: Value, y: Value) -> Division:
-    """Estimate 2**32 / y from below, refine it by one Newton step, and fall short by at most two."""
+    """Estimate 2**32 / y from below, and refine it by one Newton step.
+
+    That leaves it short by less than two. So the quotient is too by at most two, or by one if x <= 2**31.
+    """
     f = Floats(b, F32)
     reciprocal = f.valu("rcp_iflag", b.valu("v_cvt_f32_u32", I32, y))
     inverse = b.valu("v_cvt_u32_f32", I32, f.mul(reciprocal, 2.0**32 - 512))
-    inverse = b.add(inverse, b.make(ops.UMULH_I32, inverse, b.mul(b.sub(0, y), inverse)))
-    quotient, remainder = _with_remainder(b, x, y, b.make(ops.UMULH_I32, x, inverse))
-    return _correct(b, *_correct(b, quotient, remainder, y), y)
+    negated = b.sub(0, y)
+    inverse = b.add(inverse, b.make(ops.UMULH_I32, inverse, b.mul(negated, inverse)))
+    quotient = b.make(ops.UMULH_I32, x, inverse)
+    once = _correct(b, quotient, b.add(x, b.mul(quotient, negated)), y)
+    return once if x.op is ops.ABS_I32 or unsigned_bits(x) < 32 else _correct(b, *once, y)
 
 
 def _approximate(f: Floats, x: Value) -> Value:

@@ -13,7 +13,8 @@ from llvm2amd.ir.bits import signed
 from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import Function, Value
 from llvm2amd.ir.op import Op
-from llvm2amd.ir.types import I1
+from llvm2amd.ir.types import I1, I32
+from llvm2amd.passes.analysis.known_bits import INT32_MAX, INT32_MIN
 from llvm2amd.passes.analysis.loops import Loop, loops
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.rewriter import Rewriter, constant_operand
@@ -85,3 +86,44 @@ def _distance(counter: Value, predicate: Op, bound: Value, stride: int, b: Rewri
     if ((max(high, greatest) - min(low, least) + abs(step)) * abs(ratio)) >> 32:
         return None
     return b.make(ops.MUL_I32, b.make(ops.SUB_I32, b.extract(bound, 0), b.extract(start, 0)), i32(ratio))
+
+
+def advance_exit_tests(function: Function, context: Context) -> bool:
+    """`i < 24`, beside `i + 8`, becomes `i + 8 < 32`. The step can then overwrite the counter."""
+    found = [
+        (loop, phi)
+        for loop in context.analysis(loops, function).all
+        for phi in loop.header.phis
+        if phi.type is I32 and _step(phi) and _is_exit_test_of(phi, loop)
+    ]
+    if not found:
+        return False
+    b = Rewriter(function, context, RULES)
+    for loop, phi in found:
+        test, step = loop.latch.term.args[0], _step(phi)
+        bound = test.args[1]
+        if _is_inside(bound, loop, function) or not _keeps_order(test, step, b):
+            continue
+        with b.at_end_of(loop.preheader):
+            bound = b.make(ops.ADD_I32, bound, i32(step))
+        phi.args[1].flags = 0  # the last trip's sum may overflow, which did no harm while nothing read it
+        with b.at_end_of(loop.latch):
+            later = Value(test.op, I1, [phi.args[1], bound], origin=test.origin)
+            later.divergent, later.uses = test.divergent, 1
+            loop.latch.term.args = [b.append(later)]
+        phi.args[1].uses += 1
+    return True
+
+
+def _is_exit_test_of(phi: Value, loop: Loop) -> bool:
+    term = loop.latch.term
+    return term.op is ops.BRANCH and term.args[0].op in ops.I32_COMPARES and term.args[0].args[0] is phi
+
+
+def _keeps_order(test: Value, step: int, b: Rewriter) -> bool:
+    """Is the answer the same with the step added to both sides?"""
+    if test.op.kind in (ops.EQ, ops.NE):
+        return True
+    least = INT32_MIN if test.op.signed else 0
+    ranges = [b.known.of(arg)[:2] for arg in test.args]
+    return all(least <= min(low, low + step) and high + step <= INT32_MAX for low, high in ranges)

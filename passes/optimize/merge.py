@@ -13,6 +13,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from llvm2amd.ir import ops
+from llvm2amd.ir.bits import lowest_bit
 from llvm2amd.ir.core import Block, Function, Value, access_of
 from llvm2amd.ir.memory import Access, disjoint_in_block, may_overlap
 from llvm2amd.ir.sweep import sweep
@@ -23,7 +24,7 @@ from llvm2amd.passes.manager import Context
 from llvm2amd.passes.optimize.addresses import offset_kind
 from llvm2amd.passes.optimize.rewriter import Rewriter
 from llvm2amd.passes.optimize.rules import arithmetic, demanded
-from llvm2amd.passes.optimize.splice import Splicer, lowest_bit
+from llvm2amd.passes.optimize.splice import Splicer
 
 _TIDYING = arithmetic.RULES + demanded.RULES  # most users of a narrow value can take it where it lies
 _MAX_OPEN_RUNS = 32

@@ -61,7 +61,7 @@ class LoopView:
     def _closed_form(self, atom: Atom, opens: Policy) -> Sum | None:
         """A phi as its first value plus `iteration` steps."""
         phi, widening = atom
-        if widening and (amount := constant_operand(phi, ops.LSHR_I32)):
+        if amount := constant_operand(phi, ops.LSHR_I32):
             return self._shifted_form(phi.args[0], amount, opens)
         if phi.op is not ops.PHI or self.loop is None or self._home.get(phi) is not self.loop.header:
             return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from llvm2amd.ir import ops
+from llvm2amd.ir.bits import lowest_bit
 from llvm2amd.ir.builder import Builder, i32
 from llvm2amd.ir.core import Block, Function, Value, access_of
 from llvm2amd.ir.details import SecondOffset
@@ -10,12 +11,6 @@ from llvm2amd.ir.types import I32, VOID, dwords
 from llvm2amd.location import NOWHERE
 
 Placed = list[tuple[Value, int]]  # accesses, each with its byte position in the wide value
-
-
-def lowest_bit(number: int, limit: int) -> int:
-    """The largest power of two, up to the limit, that divides the number."""
-    number |= limit
-    return number & -number
 
 
 class Splicer:

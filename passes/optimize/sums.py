@@ -6,7 +6,9 @@ from __future__ import annotations
 from math import gcd
 
 from llvm2amd.ir import ops
+from llvm2amd.ir.bits import lowest_bit
 from llvm2amd.ir.core import Function, Value, const
+from llvm2amd.ir.details import Known
 from llvm2amd.ir.types import I32, I64, Type
 from llvm2amd.passes.analysis.known_bits import INT32_MAX, INT32_MIN, MASK32, KnownBits
 from llvm2amd.passes.analysis.loops import Loop, LoopNest
@@ -16,6 +18,8 @@ from llvm2amd.passes.optimize.recurrences import LoopView
 from llvm2amd.passes.optimize.rewriter import Rewriter
 from llvm2amd.passes.optimize.rules.induction import step_of
 from llvm2amd.passes.optimize.simplify import RULES
+
+_WIDEST_ACCESS = 64
 
 
 class SumBuilder(Rewriter):
@@ -60,6 +64,7 @@ class SumBuilder(Rewriter):
         phi = self._phis[loop, first, step] = Value(ops.PHI, first.type, [], origin=self.origin)
         following = Value(ops.ADD.on(first.type), first.type, [phi, step], origin=self.origin)
         phi.args = [first, following]
+        phi.known = Known(align=lowest_bit(self.known.ones(first) | self.known.ones(step), _WIDEST_ACCESS))
         phi.divergent = following.divergent = first.divergent or step.divergent
         loop.header.phis.append(phi)
         self.home[phi] = loop.header

@@ -15,8 +15,9 @@ from llvm2amd.passes.manager import Context, Pass
 from llvm2amd.passes.optimize.addresses import optimize_addresses
 from llvm2amd.passes.optimize.arguments import load_arguments
 from llvm2amd.passes.optimize.branches import decide_branches, simplify_branches
+from llvm2amd.passes.optimize.bytewise import unpack_bytewise
 from llvm2amd.passes.optimize.carries import chain_carries
-from llvm2amd.passes.optimize.counters import drop_counters
+from llvm2amd.passes.optimize.counters import advance_exit_tests, drop_counters
 from llvm2amd.passes.optimize.dead_code import remove_dead_code
 from llvm2amd.passes.optimize.full_waves import use_full_waves
 from llvm2amd.passes.optimize.fuse import fuse
@@ -33,6 +34,7 @@ from llvm2amd.passes.optimize.simplify import simplify
 from llvm2amd.passes.optimize.strides import step_by_strides
 from llvm2amd.passes.optimize.uniformity import mark_divergence
 from llvm2amd.passes.optimize.wave_atomics import combine_atomics, has_atomics_to_combine
+from llvm2amd.passes.optimize.wide_bounds import narrow_bounds
 from llvm2amd.passes.optimize.wrapping import guard_wrapping
 from llvm2amd.passes.select.driver import select_instructions
 from llvm2amd.passes.select.lane_loops import write_lane_loops
@@ -148,9 +150,18 @@ PASSES = (
     _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
     _optional("counters", drop_counters, {"addresses": "it needs the new phis"}, min_level=2),
     _optional("scale-counters", scale_counters, {"addresses": "it leaves fewer uses of them"}, min_level=2),
-    _optional("masks", share_bounds, {"addresses": "it frees most other uses of the sums"}, min_level=2),
+    _optional(
+        "exit-tests",
+        advance_exit_tests,
+        {"counters": "it writes tests", "scale-counters": "it changes steps"},
+        min_level=2,
+        summary="Tests a loop's counter after its step, so that the old value needs no register.",
+    ),
+    _optional("wide-bounds", narrow_bounds, {"addresses": "it frees other uses of the sums"}, min_level=2),
+    _optional("masks", share_bounds, {"wide-bounds": "it leaves rows of 32-bit checks"}, min_level=2),
     _optional("arguments", load_arguments, {"addresses": "it reads the offsets"}),
     _optional("merge", merge_accesses, {"addresses": "neighbours must share their base"}),
+    _optional("bytewise", unpack_bytewise, {"merge": "it joins the bytes into dwords"}, min_level=2),
     _optional(
         "strides",
         step_by_strides,

@@ -22,6 +22,7 @@ from llvm2amd.passes.select.selector import Input, Selector, selects
 _MULTI_PASS = frozenset(map(ops.vector_opcode, ("v_qsad_pk_u16_u8", "v_mqsad_pk_u16_u8", "v_mqsad_u32_u8")))
 
 
+_RESOURCE_DWORDS = 4
 _STEMS = {ops.ADD: "add", ops.SUB: "sub"}
 _INVERTED = {ops.AND_I32: "s_nand_b32", ops.OR_I32: "s_nor_b32", ops.XOR_I32: "s_xnor_b32"}
 
@@ -82,6 +83,9 @@ def _collect(sel: Selector, value: Value) -> Pieces:
     pieces: Pieces = ()
     for arg in value.args:
         pieces += sel.undefined(bank, 1) if arg.op is ops.UNDEF else sel.of(arg)
+    if bank == SGPR and len(pieces) == _RESOURCE_DWORDS and value.uses > 1 and int in map(type, pieces):
+        # A buffer resource is put together once, and not again for each access.
+        return tuple([sel.copy(SGPR, piece) for piece in pieces])
     return pieces
 
 

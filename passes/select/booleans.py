@@ -28,13 +28,13 @@ def strip_not(value: Value) -> tuple[Value, bool]:
 
 def is_clean(sel: Selector, mask: Pieces) -> bool:
     first = mask[0]
-    return constant_of(mask) == 0 if isinstance(first, int) else sel.clean.get(first) is sel.code.block
+    return constant_of(mask) == 0 if isinstance(first, int) else sel.clean.get(first) is sel.code.lanes
 
 
 def logic(sel: Selector, name: str, a: Input, b: Input, clean: bool = False) -> Tuple:
     result = sel.compute(sel.wave(name), a, b)
     if clean:
-        sel.clean[result[0]] = sel.code.block
+        sel.clean[result[0]] = sel.code.lanes
     return result
 
 

@@ -138,6 +138,7 @@ class ControlFlow:
         body.waiting = [self.bodies[index] for index in units(waiting)] if waiting else []
         if self.arrivals[block.index] is Arrival.RESTORE:
             body.same_lanes = [self.bodies[self.anchors[block.index].index]]
+            sel.code.lanes = sel.codes[self.anchors[block.index].index].lanes
         sel.out, sel.lanes_wait = sel.code.insts, bool(waiting)
         for phi in block.phis:
             sel.origin = phi.origin

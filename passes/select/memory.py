@@ -112,7 +112,8 @@ def stack_address(sel: Selector, pointer: Reg | None, offset: int, lane: Pieces 
     elif lane or rest:
         lane = displaced(sel, lane or (0,), rest)
         if prefix == "scratch" and not is_vector(lane):
-            lane, wave = None, lane
+            wave = lane
+            lane = None
     _, mods = convention.scratch_operands(target, [], lane, wave, offset)
     return Address(
         prefix, lambda data: convention.scratch_operands(target, data, lane, wave, offset)[0], mods

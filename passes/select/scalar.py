@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from llvm2amd.errors import UnsupportedError
+from llvm2amd.ir import ops
 from llvm2amd.ir.core import Value
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.intrinsics.row import Hint, Scalar, lowering_as
@@ -23,7 +24,10 @@ _WAVE_ID_FIELD = 25 | (5 << 16)  # of ttmp8
 
 def set_m0(sel: Selector, source: Input) -> None:
     """Set M0 for the very next instruction, whose other operands must already be in place."""
-    sel.emit("s_mov_b32", (source,), flags=GLUED, defs=[M0])
+    if isinstance(source, Value) and source.op is ops.ADD_I32 and not source.vector and source.uses == 1:
+        sel.emit("s_add_i32", source.args, flags=GLUED, defs=[M0])
+    else:
+        sel.emit("s_mov_b32", (source,), flags=GLUED, defs=[M0])
 
 
 def _one_wave(sel: Selector) -> bool:

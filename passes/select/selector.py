@@ -54,6 +54,7 @@ class BlockCode:
 
     block: Block
     loop: Loop | None
+    lanes: Block  # the first block that always runs with the same EXEC
     insts: list[MachineInst] = field(default_factory=list)
     exit: list[MachineInst] = field(default_factory=list)  # stays last: the branch's compare, phi copies
     made: dict[object, Tuple] = field(default_factory=dict)  # constants and copies that can be used again
@@ -75,7 +76,9 @@ class Selector:
         self.machine = MachineFunction(function.name, function.kernel)
         self.mask_size = self.target.wave_size // 32
         self.exec = EXEC if self.mask_size == 2 else EXEC_LO
-        self.codes = [BlockCode(block, loop) for block, loop in zip(function.blocks, loops, strict=True)]
+        self.codes = [
+            BlockCode(block, loop, block) for block, loop in zip(function.blocks, loops, strict=True)
+        ]
         self.code = self.codes[0]
         self.out = self.code.insts
         self.origin = NOWHERE
@@ -205,7 +208,7 @@ class Selector:
         if slot.type != "mask":
             return self.fresh(VGPR if "v" in slot.accepts else SGPR, slot.size)
         regs = self.fresh(SGPR, self.mask_size)
-        self.clean[regs[0]] = self.code.block
+        self.clean[regs[0]] = self.code.lanes
         return regs
 
     def _fold_signs(

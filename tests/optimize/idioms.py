@@ -159,9 +159,28 @@ def dot(g, x, y, z, by):
     return total
 
 
+def towards_zero(g, x, y, z, by):
+    x = g.op("xor.i32", x, g.function.params[3])
+    return g.op("add.i32", x, g.op("and.i32", g.op("ashr.i32", x, i32(31)), i32((1 << by.imm) - 1)))
+
+
+def padded_row(g, x, y, z, by):
+    row = g.op("and.i32", g.function.params[0], i32(g.rng.choice((3, 255))))
+    return g.op(g.rng.choice(("add.i32", "or.i32")), g.op("shl.i32", row, by), g.op("shl.i32", row, i32(7)))
+
+
 IDIOMS = (
     *(funnel, there_and_back, field, shifted_offset, clamp, pack, select_bits, shift_high_half),
     *(remainder, count_if, multiply_add, empty_high_half, truncated_sum, freeze, dot),
     *(signed_field, compare_halves, bounds_checks, zero_tests, choice_by_bit, sum_of_distances, pack_masked),
-    *(variable_field, bit_of_ones, shifted_or, compare_choice, two_masks, pack_choice),
+    *(
+        variable_field,
+        bit_of_ones,
+        shifted_or,
+        compare_choice,
+        two_masks,
+        pack_choice,
+        towards_zero,
+        padded_row,
+    ),
 )

@@ -17,6 +17,7 @@ _ONE = i32(int.from_bytes(struct.pack("<f", 1.0), "little"))
 _MINUS_ZERO = i32(1 << 31)
 _LEAST_NORMAL = 2.0**-126
 _EXTREMES = {ops.FOGT.on(F32): ops.FMAX_F32, ops.FOLT.on(F32): ops.FMIN_F32}
+_MANY_USERS = 4
 _BYTE = (1 << 8) - 1
 
 
@@ -76,6 +77,9 @@ def _mixed(value: Value, operands: tuple[Value, ...], b: Rewriter) -> Value | No
 def mixed_precision(value: Value, b: Rewriter) -> Value | None:
     halves = [source for source in map(b.before_fusion, value.args) if _is_widened_half(source)]
     if not any(same_loop(half, b) for half in halves):
+        return None
+    # Where two plain instructions can issue as one, converting once is cheaper for a half with many users.
+    if b.context.target.has("vopd") and all(half.uses >= _MANY_USERS for half in halves):
         return None
     x, y = value.args[:2]
     if value.op is ops.FMA_F32:

@@ -9,6 +9,7 @@ from llvm2amd.ir.core import Value, const, undef
 from llvm2amd.ir.types import I32, I64
 from llvm2amd.passes.analysis.known_bits import extension
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, encodable, fused, same_loop
+from llvm2amd.passes.optimize.linear import is_disjoint
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
 
 RULES: Rules = Rules()
@@ -61,6 +62,42 @@ def multiply_add_low(value: Value, b: Rewriter) -> Value | None:
                 const(I64, signed(addend.imm, 32)) if addend.op is ops.CONST else b.pair(addend, undef(I32))
             )
             return b.extract(b.make(ops.UMAD_I64, *product.args, wide), 0)
+    return None
+
+
+def _multiple(value: Value) -> tuple[Value, int]:
+    if amount := constant_operand(value, ops.SHL_I32):
+        return value.args[0], 1 << (amount % 32)
+    factor = constant_operand(value, ops.MUL_I32)
+    return (value.args[0], factor) if factor else (value, 1)
+
+
+@RULES.on(ops.ADD_I32, ops.OR_I32, ops.SHL_I32)
+def scalar_multiple(value: Value, b: Rewriter) -> Value | None:
+    """The scalar unit multiplies as fast as it shifts. A padded row of LDS is at `(i << 13) + (i << 7)`."""
+    if value.vector:
+        return None
+    x, factor = _multiple(value.args[0])
+    if value.op is ops.SHL_I32:
+        scaled = factor.bit_count() > 1 and value.args[1].op is ops.CONST and same_loop(value.args[0], b)
+        return b.make(ops.MUL_I32, x, i32(factor * _multiple(value)[1])) if scaled else None
+    y, other = _multiple(value.args[1])
+    if x is not y or not (value.op is ops.ADD_I32 or is_disjoint(value, b.known)):
+        return None
+    return b.make(ops.MUL_I32, x, i32(factor + other))
+
+
+@RULES.on(ops.ADD_I32)
+def add_if_negative(value: Value, b: Rewriter) -> Value | None:
+    """`x + (sign & constant)`, with which a signed division by a power of two starts."""
+    for masked, x in both_ways(value):
+        mask = constant_operand(masked, ops.AND_I32)
+        if mask and mask < (1 << 23) and constant_operand(masked.args[0], ops.ASHR_I32) == 31:
+            return (
+                fused("v_mad_i32_i24", value, [masked.args[0], i32(-mask), x], b)
+                if absorbs(masked, b)
+                else None
+            )
     return None
 
 

@@ -7,6 +7,8 @@ import math
 from llvm2amd.ir import ops
 from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import Value, const, undef
+from llvm2amd.ir.intrinsics import table as intrinsics
+from llvm2amd.ir.op import Op
 from llvm2amd.ir.types import F32, I32, I64
 from llvm2amd.isa.constants import is_inline
 from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused, half_of, same_loop
@@ -14,18 +16,20 @@ from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 
 RULES: Rules = Rules()
 
-_OPCODES = {
+_OPCODES: dict[Op, str] = {
     kind.on(format): f"v_pk_{stem}_{ops.SUFFIXES[format.element]}"
     for kind, stem in ((ops.FADD, "add"), (ops.FMUL, "mul"), (ops.FMA, "fma"))
     for format in ops.PACKED_FLOATS
 }
-_OTHER_PACKED = [
+_OTHER_PACKED: list[Op] = [
     ops.vector_opcode(f"v_pk_{name}")
     for name in (
         *("add_u16", "sub_u16", "mul_lo_u16", "mad_u16", "lshlrev_b16", "lshrrev_b16", "ashrrev_i16"),
         *(f"{extreme}_{kind}16" for extreme in ("min", "max") for kind in "uif"),
     )
 ]
+# A part of a tuple cannot move, and the others would be free in an operation on one float.
+_COST_A_MOVE = (ops.EXTRACT, ops.V_CVT_F32_F16, intrinsics.UPDATE_DPP, intrinsics.MOV_DPP)
 _GIVES_QUIET_HALF = (ops.FADD_F16, ops.FMUL_F16, ops.FMA_F16, ops.V_CVT_F16_F32)
 
 # A register or pair of registers, and the half of it that gives the low and the high element.
@@ -110,9 +114,8 @@ def _gathering(operand: Value, b: Rewriter) -> float:
         return 0
     if [low, high] != operand.args:
         return math.inf  # the copy would stand at the join, and wait for the load there
-    # A conversion from half would be free in a single operation, and a part of a tuple cannot move.
     kinds = [b.before_fusion(part).op for part in (low, high) if part.vector]
-    return (kinds.count(ops.EXTRACT) + kinds.count(ops.V_CVT_F32_F16)) / max(operand.uses, 1)
+    return sum(kind in _COST_A_MOVE for kind in kinds) / max(operand.uses, 1)
 
 
 def _element(pair: Value, index: int, b: Rewriter) -> Value:

@@ -153,6 +153,15 @@ def shift_left_then_right(value: Value, b: Rewriter) -> Value | None:
 
 
 @RULES.on(ops.LSHR_I32)
+def shift_partly_back(value: Value, b: Rewriter) -> Value | None:
+    shifted, c = value.args
+    left = constant_operand(shifted, ops.SHL_I32)
+    if left and c.op is ops.CONST and c.imm < left < 32 and b.known.fits_unsigned(shifted.args[0], 32 - left):
+        return b.make(ops.SHL_I32, shifted.args[0], i32(left - c.imm))
+    return None
+
+
+@RULES.on(ops.LSHR_I32)
 def shift_of_offset(value: Value, b: Rewriter) -> Value | None:
     """With the constant outside, neighbours share the shift and an address can absorb the constant."""
     total, c = value.args

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.bits import signed
+from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import NSW, NUW, Block, Value
 from llvm2amd.ir.details import Known
 from llvm2amd.ir.op import Op
 from llvm2amd.ir.types import I1, I32, I64
-from llvm2amd.passes.analysis.known_bits import Facts, trailing_zeros, unknown
-from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
+from llvm2amd.passes.analysis.known_bits import INT32_MAX, Facts, trailing_zeros, unknown
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
 
 RULES: Rules = Rules()
 
+_MOST_RING_STEPS = 8
 _COUNTING_DOWN = {ops.SGT: ops.SLT, ops.SGE: ops.SLE, ops.NE: ops.NE}  # the same tests on the negated counter
 
 
@@ -102,10 +104,35 @@ def _counter_range(phi: Value, back: int, step: int, b: Rewriter) -> tuple[int, 
     return (low, high) if step > 0 else (-high, -low)
 
 
+def _ring_range(phi: Value, start: Value, following: Value) -> tuple[int, int] | None:
+    """Of `i + 1 < n ? i + 1 : 0`, which says whose turn it is among n buffers. It may take several steps."""
+    sizes: list[int] = []
+    while following is not phi:
+        if following.op is not ops.SELECT or len(sizes) == _MOST_RING_STEPS:
+            return None
+        test, step, restart = following.args
+        size = constant_operand(test, ops.SLT_I32)
+        if (
+            not size
+            or test.args[0] is not step
+            or restart is not i32(0)
+            or constant_operand(step, ops.ADD_I32) != 1
+        ):
+            return None
+        sizes.append(size)
+        following = step.args[0]
+    if start.op is not ops.CONST or not sizes or max(start.imm, *sizes) >= INT32_MAX:
+        return None
+    return 0, max(start.imm + 1, *sizes)
+
+
 def _describe_counter(phi: Value, b: Rewriter) -> None:
     header = b.block
     back = int(header.preds[1].index >= header.index)
     following = phi.args[back]
+    if not phi.known and (ring := _ring_range(phi, phi.args[1 - back], following)):
+        phi.known = Known(ring)
+        b.known.forget(phi)
     step = step_of(phi, following)
     if step is None or header.preds[1 - back].index >= header.index or not _is_settled(b.current(step), b):
         return

@@ -32,7 +32,7 @@ def extract_of_parts(value: Value, b: Rewriter) -> Value | None:
 @RULES.on(ops.EXTRACT)
 def truncate(value: Value, b: Rewriter) -> Value | None:
     whole = value.args[0]
-    if value.imm == 0 and whole.uses <= 1 and whole.op in (*_ARITHMETIC, ops.SHL_I64):
+    if value.imm == 0 and whole.uses <= 1 and (whole.op in _ARITHMETIC or whole.op is ops.SHL_I64):
         return _low_half(whole, b)
     return None
 

@@ -83,14 +83,19 @@ def split_list(text: str) -> tuple[list[str], str]:
 def rewrite_calls(text: str, callees: Collection[str], rewrite: Callable[[Call], str]) -> str:
     """Replace each call to one of `callees` by the lines that `rewrite` gives for it."""
 
-    def replace(match: re.Match[str]) -> str:
-        if match["callee"] not in callees:
-            return match[0]
-        arguments, suffix = split_list(match["rest"])
-        result, prefix, callee = match.group("result", "prefix", "callee")
-        return rewrite(Call(result, prefix, callee, arguments, suffix, match[0], match.start()))
-
-    return _CALL.sub(replace, text)
+    mentions = re.finditer(f"@(?:{'|'.join(map(re.escape, callees))})\\(", text)
+    pieces: list[str] = []
+    position = 0
+    for start in dict.fromkeys(text.rfind("\n", 0, mention.start()) + 1 for mention in mentions):
+        if (match := _CALL.match(text, start)) and match["callee"] in callees:
+            arguments, suffix = split_list(match["rest"])
+            result, prefix, callee = match.group("result", "prefix", "callee")
+            pieces += (
+                text[position:start],
+                rewrite(Call(result, prefix, callee, arguments, suffix, match[0], start)),
+            )
+            position = match.end()
+    return "".join(pieces) + text[position:]
 
 
 def add_function_attribute(text: str, attribute: str) -> str:

@@ -18,9 +18,11 @@ from llvm2amd.llvm.float_literals import respell_literals
 Edit = Callable[[str], str]
 
 _WORD, _END = r"(?<![-\w$.%@!#])", r"(?![-\w$.:])"  # round a keyword, which is no part of a name or label
+_BYTE_TYPE = re.compile(rf"b(?<![-\w$.%@!#]b)\d+{_END}")
 _DENORMAL_MODES = {"preservesign": "preserve-sign", "positivezero": "positive-zero"}
 _FAST_MATH = "(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)"
 _OPERAND = re.compile(r"(<[^>]*>|\w+) (?:(?:noundef|zeroext|signext|range\([^)]*\)) )*(.*)")
+_DECLARATION = re.compile(r"\ndeclare [^@\n]*@([\w.]+)\(.*")
 _WMMA_ARGUMENTS_WITHOUT_FLAGS = 6
 # Our LLVM does not know these, so it goes by their declarations. With no promise about memory, and with
 # neither `nosync` nor `nocallback`, it moves no copy and no access to LDS across them.
@@ -34,9 +36,20 @@ def respell_syntax(text: str) -> str:
     return _apply(text, parses=False)
 
 
+def is_newer(text: str) -> bool:
+    """Nearly all IR from a newer LLVM has one of these attributes, on which a parse would fail last."""
+    attributes = text.partition("\nattributes #")[2]
+    return "denormal_fpenv(" in attributes or "target_mem:" in attributes
+
+
 def respell_intrinsics(text: str) -> str:
     """Rewrite what it parses and then misreads or finds invalid: intrinsics, and metadata."""
     return _apply(text, parses=True)
+
+
+def unknown_intrinsics(printed: str) -> int:
+    """How many LLVM has remarked on, apart from those that we know."""
+    return printed.count("\n; Unknown intrinsic") - sum(f"@{name}(" in printed for name in _MARKS)
 
 
 def _apply(text: str, parses: bool) -> str:
@@ -67,9 +80,7 @@ def _in_calls(name: str, rewrite: Callable[[Call], str]) -> Edit:
 
 def _undeclare(text: str, names: set[str]) -> str:
     """The parser declares an intrinsic itself, from its calls."""
-    return re.sub(
-        r"(?m)^declare [^@\n]*@([\w.]+)\(.*", lambda match: "" if match[1] in names else match[0], text
-    )
+    return _DECLARATION.sub(lambda match: "\n" if match[1] in names else match[0], text)
 
 
 def _denormal_attributes(match: re.Match[str]) -> str:
@@ -83,6 +94,8 @@ def _denormal_attributes(match: re.Match[str]) -> str:
 
 def _bytes_as_integers(text: str) -> str:
     """`b64` is an `i64` that can also hold a pointer, and so be cast to one."""
+    if not _BYTE_TYPE.search(text):
+        return text
     vector = r"(?:<\d+ x )?"
     text = re.sub(rf"\bbitcast(?= {vector}b\d+\b.* to {vector}ptr\b)", "inttoptr", text)
     text = re.sub(rf"\bbitcast(?= {vector}ptr\b.* to {vector}b\d+\b)", "ptrtoint", text)
@@ -162,7 +175,8 @@ def _as_flagged_copy(call: Call) -> str:
     return str(call._replace(callee=call.callee.replace(".async.", "."), arguments=arguments))
 
 
-def _declare_marks(text: str) -> str:
+def declare_marks(text: str) -> str:
+    """Tell the optimiser what it must not move across the marks between groups of asynchronous copies."""
     for name, parameters in _MARKS.items():
         if f"@{name}(" in text:
             text = f"{_undeclare(text, {name})}\ndeclare void @{name}({parameters}) {_MARK_ATTRIBUTES}"
@@ -189,7 +203,7 @@ _REWRITES = (
     *(_syntax(word, _dropping(word)) for word in ("nofreeobj", "noipa", "nooutline", "flatten")),
     *(_syntax(f"{word}(", _dropping(rf"{word}\(\d+\)")) for word in ("dead_on_return", "prefalign")),
     _syntax("addrspacecast nonnull", _replacing(r"\baddrspacecast nonnull\b", "addrspacecast")),
-    _syntax("itofp", _replacing(rf"\b([su]itofp)(?: {_FAST_MATH})+{_END}", r"\1")),
+    _syntax("itofp", _replacing(rf"itofp(?<=\b[su]itofp)(?: {_FAST_MATH})+{_END}", "itofp")),
     # An access that is atomic as a whole is atomic in each element.
     _syntax("elementwise", _dropping("elementwise")),
     # Debug information that is no source line.
@@ -218,5 +232,4 @@ _REWRITES = (
         "load.async.",
         _in_calls(r"amdgcn\.(?:[\w.]*load\.async\.lds|load\.async\.to\.lds\.p\d)", _as_flagged_copy),
     ),
-    _meaning("asyncmark", _declare_marks),
 )

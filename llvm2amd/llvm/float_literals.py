@@ -42,12 +42,21 @@ _TOKENS = re.compile(
     ) (?![\w.:]) """,
     re.VERBOSE,
 )
-_MAY_HOLD_A_LITERAL = re.compile(r"f0x|[-+](?:inf|[qs]?nan)|[ (+-](?:\d+|0x\w+)\.")
+# Each starts with plain text, for which a search is fast.
+_SIGNS_OF_A_LITERAL = [re.compile(each) for each in (r"f0x", r"inf(?<=[-+]inf)", r"nan(?<=[-+qs]nan)")]
+_SIGNS_OF_A_LITERAL.append(re.compile(r"\.(?<=[0-9A-Fa-f]\.)(?:(?=[0-9A-Fa-f]*[pP])|(?![A-DF-Za-df-z_]))"))
 
 
 def respell_literals(text: str) -> str:
-    lines = text.split("\n")
-    return "\n".join(_respell_line(line) if _MAY_HOLD_A_LITERAL.search(line) else line for line in lines)
+    signs = [sign.start() for each in _SIGNS_OF_A_LITERAL for sign in each.finditer(text)]
+    starts = {text.rfind("\n", 0, sign) + 1 for sign in signs}
+    pieces: list[str] = []
+    position = 0
+    for start in sorted(starts):
+        end = text.find("\n", start) % (len(text) + 1)
+        pieces += text[position:start], _respell_line(text[start:end])
+        position = end
+    return "".join(pieces) + text[position:]
 
 
 def _respell_line(line: str) -> str:

@@ -21,6 +21,7 @@ _OF_EITHER_FORMAT = re.compile(
     r"cvt\.(?:(?:pk\.)?f32\.(?:fp|bf)8|(?:pk|sr)\.(?:fp|bf)8\.f32)"
     r"|(?:mfma\.f32\.(?:16x16x32|32x32x16)|smfmac\.f32\.(?:16x16x64|32x32x32))(?:\.(?:fp|bf)8){2}"
 )
+_EIGHT_BITS = re.compile(r"8(?<=[._](?:fp|bf)8)")  # as in an operation, and not in the feature "fp8-insts"
 _CALLED = re.compile(r"\n  [^@\n]*@llvm\.amdgcn\.([\w.]+)\(")
 _ASSEMBLY = re.compile(r' asm (?:\w+ )*"(\d+)"')
 _MNEMONIC = re.compile(r"v_(\w+?)(?:_e32|_e64|_sdwa|_dpp)*\b")
@@ -55,7 +56,7 @@ def _format(processor: str) -> str | None:
 
 
 def _operation_of_either_format(source: Source) -> str | None:
-    if "fp8" not in source.text and "bf8" not in source.text:
+    if not _EIGHT_BITS.search(source.text):
         return None
     code, strings = hide_strings(source.text)
     for name in _CALLED.findall(code):

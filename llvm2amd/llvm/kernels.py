@@ -30,12 +30,11 @@ _LOCAL = (binding.Linkage.internal, binding.Linkage.private)
 def keep_kernels(sources: Sequence[Source], modules: Sequence[binding.ModuleRef]) -> None:
     """`modules` are `sources`, loaded and not yet linked."""
     for source, module in zip(sources, modules, strict=True):
-        heads = [(words.split(), number) for words, number in _DEFINITION.findall(source.code)]
-        if not any(_may_vanish(*head) for head in heads):
+        if not has_kernels_to_keep(source):
             continue
         taken = {name for other in modules if other is not module for name in _visible_names(other)}
         defined = [function for function in module.functions if not function.is_declaration]
-        for function, (words, number) in zip(defined, heads, strict=True):
+        for function, (words, number) in zip(defined, _heads(source), strict=True):
             if not _may_vanish(words, number):
                 continue
             name = f"__unnamed_{number}" if number else _name(function)
@@ -43,6 +42,14 @@ def keep_kernels(sources: Sequence[Source], modules: Sequence[binding.ModuleRef]
                 spellings = chain([name], (f"{name}.{suffix}" for suffix in count(1)))
                 function.name = next(each for each in spellings if each not in taken)
             function.linkage = _KEPT_AS.get(words[0], function.linkage)
+
+
+def has_kernels_to_keep(source: Source) -> bool:
+    return any(_may_vanish(*head) for head in _heads(source))
+
+
+def _heads(source: Source) -> list[tuple[list[str], str]]:
+    return [(words.split(), number) for words, number in _DEFINITION.findall(source.code)]
 
 
 def _may_vanish(words: list[str], number: str) -> bool:

@@ -9,6 +9,7 @@ _STRING = re.compile(r'"([^"]*)"')
 _UP_TO_A_COMMENT = re.compile(
     r'((?:[^";/]++|"[^"]*+"?|/(?!\*))*+)(?:;[^\r\n]*|(/\*.*?\*/)|(/\*.*))?', re.DOTALL
 )
+_CODE_BEFORE_COMMENT = re.compile(r'((?:[^";]++|"[^"]*+"?)*+)(?:;[^\r\n]*)?')  # where none is a block
 _NOT_A_LINE_END = re.compile(r"[^\r\n]")
 
 
@@ -16,7 +17,7 @@ def without_comments(text: str) -> str:
     """Everything else keeps its line and column."""
     if "/*" in text:
         return _UP_TO_A_COMMENT.sub(_code_and_blanks, text)
-    return _UP_TO_A_COMMENT.sub(r"\1", text) if ";" in text else text
+    return "".join(_CODE_BEFORE_COMMENT.findall(text)) if ";" in text else text
 
 
 def _code_and_blanks(match: re.Match[str]) -> str:

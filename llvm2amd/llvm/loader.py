@@ -8,13 +8,12 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from llvmlite import binding
 
-from llvm2amd.devlibs.irtext import add_metadata
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout
 from llvm2amd.llvm import debug_lines, dialect, limits
 from llvm2amd.llvm.messages import Job, Source
 from llvm2amd.llvm.middle_end import TRIPLE
-from llvm2amd.llvm.stated import version_flag
+from llvm2amd.llvm.stated import with_version
 
 _HEADER_LINES = 1  # that go in front of the user's text
 _MAX_MESSAGE_LINES = 8
@@ -38,8 +37,8 @@ def load(source: Source, job: Job, context: binding.ContextRef) -> binding.Modul
     text = _TARGET_ATTRIBUTE.sub(
         lambda match: f'"target-{match[1]}"="{getattr(job.machine, match[1])}"', source.text
     )
-    text = dialect.respell_intrinsics(header(job.layout) + text)
-    text = _with_version(text, job.controls.code_object_version)
+    text = dialect.declare_marks(dialect.respell_intrinsics(header(job.layout) + text))
+    text = with_version(text, job.controls.code_object_version)
     if debug_lines.has_lines(text):
         with suppress(CompileError):  # As for LLVM, invalid debug information is no error, and is dropped.
             return _load_text(text, source.name, context)
@@ -99,13 +98,6 @@ def verify(module: binding.ModuleRef, name: str) -> None:
         message = _shorten(message_of(error))
         note = f"\n{_NEWER}" if _UNKNOWN_SIGNATURE.match(message) else ""
         raise CompileError(f"{name}: invalid IR: {message}{note}") from None
-
-
-def _with_version(text: str, version: int) -> str:
-    number = version * 100
-    if flag := version_flag(text):
-        return f"{text[: flag.start(3)]}{number}{text[flag.end(3) :]}"
-    return add_metadata(text, "llvm.module.flags", [f'i32 1, !"amdhsa_code_object_version", i32 {number}'])
 
 
 def message_of(error: RuntimeError | UnicodeDecodeError) -> str:

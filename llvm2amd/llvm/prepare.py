@@ -20,9 +20,10 @@ from llvm2amd.llvm.stated import (
     moves_narrow_data,
     negates_fp128,
     stated_version,
+    with_version,
 )
 from llvm2amd.options import CODE_OBJECT_VERSIONS, Options
-from llvm2amd.target.processors import PROCESSORS, Target
+from llvm2amd.target.processors import PROCESSORS, TRIPLE, Target
 
 if TYPE_CHECKING:
     from llvm2amd.ir.layout import Layout
@@ -43,16 +44,21 @@ def prepare(ir: object, target: Target, options: Options) -> str:
     layout = common_layout(sources)
     # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
     pairs_floats = target.has("packed_f32") and not target.has("vopd")
-    optimize = options.optimize_ir and not any(_trips_optimizer(each, layout) for each in sources)
+    optimized = len(sources) == 1 and is_optimized(sources[0])
+    optimized = optimized and not gains_from_more_optimization(sources[0], pairs_floats)
+    level = options.opt_level if options.optimize_ir else 0
+    version = _code_object_version(sources, target, options)
+    edited = len(sources) > 1 or options.flush_denormals or options.transform is not None
+    if sources[0].finished and not edited and (optimized or not level):
+        header = f'target triple = "{TRIPLE}"\ntarget datalayout = "{layout}"\n'
+        return with_version(header + sources[0].text, version)
     job = Job(
         sources,
         Machine(PROCESSORS[target.name].stand_in or target.name, target.llvm_features),
-        _controls(target, options, _code_object_version(sources, target, options)),
+        _controls(target, options, version),
         options.runtime,
-        options.opt_level if optimize else 0,
-        len(sources) == 1
-        and is_optimized(sources[0])
-        and not gains_from_more_optimization(sources[0], pairs_floats),
+        0 if any(_trips_optimizer(each, layout) for each in sources) else level,
+        optimized,
         pairs_floats or any(map(moves_narrow_data, sources)),
         layout,
     )

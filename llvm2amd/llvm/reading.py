@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import count
 
 from llvmlite import binding
@@ -18,6 +19,8 @@ from llvm2amd.llvm import debug_lines, dialect, limits, loader
 from llvm2amd.llvm.lexical import hide_strings, restore_strings, without_comments
 from llvm2amd.llvm.messages import Read, Source
 from llvm2amd.llvm.middle_end import TRIPLE
+from llvm2amd.llvm.session import needs_session
+from llvm2amd.llvm.stated import is_optimized
 
 _OUR_ARCHITECTURES = ("amdgcn", "amdgpu", "unknown")
 _TARGET_LINE = re.compile(r'target(?<![-\w$.%@!]target)\s+(?:triple|datalayout)\s*=\s*"[^"]*"')
@@ -45,11 +48,26 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
     text = text if has_lines else debug_lines.without_debug_info(text)
     # The layout goes in before the parser runs, which takes from it each alignment that is not written.
     module = _parse(loader.header(layout or GPU_LAYOUT) + text, name, context, afterwards)
-    printed = _move_allocas(_PRINTED_HEADER.sub("", without_comments(str(module))))
-    source = Source(name, debug_lines.only_lines(printed) if has_lines else printed, triple, layout)
+    commented = str(module)
+    printed = _PRINTED_HEADER.sub("", without_comments(commented))
+    moved = _move_allocas(printed)
+    source = Source(name, debug_lines.only_lines(moved) if has_lines else moved, triple, layout)
     _check_triple(source)
     _check_foreign_pointers(source, layout_text)
-    return source
+    unchanged = moved == printed and not request.library and not dialect.unknown_intrinsics(commented)
+    return replace(source, finished=unchanged and _is_finished(source, module))
+
+
+def _is_finished(source: Source, module: binding.ModuleRef) -> bool:
+    """Most IR from clang -O2 and from Triton is, and then LLVM need not parse it a second time."""
+    if not is_optimized(source) or needs_session(source, module):
+        return False
+    try:
+        loader.verify(module, source.name)
+        limits.check_accesses(module, source.text, source.name)
+    except CompileError:
+        return False  # The job reports it, or drops the debug information that is at fault.
+    return dialect.respell_intrinsics(source.text) == source.text
 
 
 def _split_off_target(text: str) -> tuple[str, str]:
@@ -89,8 +107,9 @@ def _check_layout(text: str, name: str) -> Layout | None:
 
 def _parse(text: str, name: str, context: binding.ContextRef, afterwards: ExitStack) -> binding.ModuleRef:
     # Only parsing tells that `float 0.1` is there, and most input never pays for respelling it.
-    with suppress(CompileError):
-        return afterwards.enter_context(loader.parse(text, name, context))
+    if not dialect.is_newer(text):
+        with suppress(CompileError):
+            return afterwards.enter_context(loader.parse(text, name, context))
     code, strings = hide_strings(text)
     code = dialect.respell_intrinsics(dialect.respell_syntax(code))
     # The first attempt has left its types' names in `context`.

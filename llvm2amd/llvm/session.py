@@ -15,19 +15,33 @@ from llvm2amd.devlibs.strings import STRING_FUNCTIONS, string_function
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import loader, middle_end
 from llvm2amd.llvm.constructors import lower_constructors
-from llvm2amd.llvm.kernels import keep_kernels
+from llvm2amd.llvm.kernels import has_kernels_to_keep, keep_kernels
 from llvm2amd.llvm.lane_pins import lane_readers, pin_operands, unpin
 from llvm2amd.llvm.libraries import LibraryLinker
 from llvm2amd.llvm.linking import check_types_agree, function_names, link, spell_type
-from llvm2amd.llvm.messages import Job
+from llvm2amd.llvm.messages import Job, Source
 
 _C_FUNCTIONS = ("printf", *STRING_FUNCTIONS)
 _OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
+_CONTROL, _CONSTRUCTORS = "@__oclc_", "\n@llvm.global_"
 _FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
 
 class NoLibrariesError(CompileError):
     """The device libraries are not installed. That matters only if optimisation leaves a call to them."""
+
+
+def needs_session(source: Source, module: binding.ModuleRef) -> bool:
+    """Has `Session.run` anything to link or to lower in this module, whatever the options are?"""
+    return (
+        any(mention in source.code for mention in (_CONTROL, f"@{_OPENCL_KERNEL_BODY}", _CONSTRUCTORS))
+        or has_kernels_to_keep(source)
+        or any(map(_may_need_library, function_names(module, declared=True)))
+    )
+
+
+def _may_need_library(name: str) -> bool:
+    return name in _C_FUNCTIONS or may_define(name) or may_need_routing(name)
 
 
 class Session:
@@ -50,7 +64,7 @@ class Session:
         for source, other in zip(job.sources[1:], self._others, strict=True):
             check_types_agree(self._module, other, source.name)
             link(self._module, other, source.name)
-        if any("@__oclc_" in source.code for source in job.sources):
+        if any(_CONTROL in source.code for source in job.sources):
             self._linker.define_controls(self._module, self._context)
         if job.controls.flush_denormals:
             self._replace_module(add_function_attribute(str(self._module), _FLUSH_DENORMALS))
@@ -64,7 +78,7 @@ class Session:
             self._link_libraries()
             text = self._optimize()
         # Only now, since the optimiser can turn a constructor into initial values.
-        return self._with_constructors(text) if "\n@llvm.global_" in text else text
+        return self._with_constructors(text) if _CONSTRUCTORS in text else text
 
     def _with_constructors(self, text: str) -> str:
         lowered = lower_constructors(text, _FLUSH_DENORMALS if self._job.controls.flush_denormals else "")
@@ -86,7 +100,7 @@ class Session:
 
     def _link_what_is_called(self) -> None:
         undefined = function_names(self._module, declared=True)
-        if not any(name in _C_FUNCTIONS or may_define(name) or may_need_routing(name) for name in undefined):
+        if not any(map(_may_need_library, undefined)):
             return
         self._lower_calls(undefined)
         try:

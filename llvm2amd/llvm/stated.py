@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+from llvm2amd.devlibs.irtext import add_metadata
 from llvm2amd.ir import types
 from llvm2amd.ir.layout import Layout
 from llvm2amd.llvm.messages import Source
@@ -52,6 +53,14 @@ def stated_version(source: Source) -> int | None:
 def version_flag(text: str) -> re.Match[str] | None:
     """Its third group is the number."""
     return _module_flags(text).get("amdhsa_code_object_version")
+
+
+def with_version(text: str, version: int) -> str:
+    """The module with this code object version as its flag."""
+    number = version * 100
+    if flag := version_flag(text):
+        return f"{text[: flag.start(3)]}{number}{text[flag.end(3) :]}"
+    return add_metadata(text, "llvm.module.flags", [f'i32 1, !"amdhsa_code_object_version", i32 {number}'])
 
 
 def is_optimized(source: Source) -> bool:

@@ -3,9 +3,13 @@
 The install is pure Python if it is editable, if there is no C compiler, or if LLVM2AMD_PURE_PYTHON is set.
 """
 
+import ast
 import contextlib
 import os
+import re
+import shutil
 import sysconfig
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,28 +17,36 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
-# Those that work on every instruction. Compiling the rest too would take minutes, and gain little.
+# What an ordinary compile runs. The rest would make the build longer, and gain little.
 COMPILED = {
-    "ir": "bits builder cfg core machine memory op sweep types",
+    "codeobject": "descriptor elf placement sections symbols",
+    "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",
-    "ir/reader": "calls constants debug_info function instructions memory scope syntax",
-    "isa": "bitfields constants encoder instruction operands registers rules",
-    "passes/allocate": "assign attempt coalesce parity ranges remake spill split variables",
-    "passes/analysis": "dominators known_bits liveness loops routes work",
+    "ir/reader": "attributes calls constants debug_info function instructions memory module scope syntax",
+    "isa": "bitfields constants encoder instruction operands printer registers rules",
+    "passes": "convention manager",
+    "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split variables",
+    "passes/analysis": "budget dominators known_bits liveness loops mobility routes work",
     "passes/banks": "choice legalize operands pieces",
-    "passes/emit": "instructions",
-    "passes/generic": "hold_lanes index memory_facts",
-    "passes/lower": "builder memory packing vectors walk words",
+    "passes/emit": "frame instructions",
+    "passes/generic": "attributor builder call_graph hold_lanes index kernel_arguments kernel_layout "
+    "memory_facts provenance",
+    "passes/lower": "builder formats integers memory packing pointers vectors walk words",
     "passes/machine": "dead_code dpp gather sdwa",
-    "passes/optimize": "addresses full_waves fuse indexing linear merge motion rewriter splice sums "
-    "uniformity",
-    "passes/optimize/fusions": "floats integers operands packed",
-    "passes/optimize/rules": "arithmetic demanded",
-    "passes/physical": "alu_waits counters delays dual_issue effects encode flow hazards m0 mask_rotation "
-    "shrink tidy waits",
-    "passes/schedule": "clock demands graph headroom hints interleave latency memory_order pressure",
-    "passes/select": "arithmetic control driver selector",
+    "passes/optimize": "addresses arguments branches bytewise carries full_waves fuse indexing linear merge "
+    "motion normalize pairing recurrences rewriter simplify splice strides sums uniformity wrapping",
+    "passes/optimize/fusions": "accesses floats integers multiplies operands packed",
+    "passes/optimize/rules": "arithmetic conditions demanded wide",
+    "passes/physical": "alu_waits branches clauses counters delays dual_issue effects encode flow hazards m0 "
+    "mask_rotation shrink tidy waits",
+    "passes/schedule": "clock demands graph headroom hints interleave latency memory_order pressure rotation "
+    "sinking",
+    "passes/select": "arithmetic booleans control driver inputs lane_loops memory selector",
+    "target": "abi occupancy",
+    ".": "location",
 }
+_CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
+_FUTURE = "from __future__ import annotations"
 # The build sees none of the other packages, and checks the types of the rest of ours only as it needs them.
 MYPY = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
 
@@ -65,7 +77,8 @@ class CompileBackEnd(build_ext):
         probe.write_text("#include <Python.h>\nvoid PyInit_probe(void) {}\n")
         try:
             self._build([Extension("probe", [str(probe)])], scratch, scratch)  # before mypyc's long work
-            with contextlib.chdir(installed):
+            _copy_with_finals(installed / "llvm2amd", scratch / "source" / "llvm2amd")
+            with contextlib.chdir(scratch / "source"):
                 self._build(_translate(scratch), installed, scratch)
         except (CCompilerError, ExecError, PlatformError) as error:
             print(f"installing llvm2amd as pure Python, since the C compiler failed: {error}")
@@ -81,10 +94,48 @@ class CompileBackEnd(build_ext):
         command.run()
 
 
+def _copy_with_finals(package, destination):
+    shutil.copytree(package, destination, dirs_exist_ok=True)
+    for path in destination.rglob("*.py"):
+        # mypyc turns a zip into a plain loop only if it has no keyword.
+        path.write_bytes(_with_finals(path.read_bytes()).replace(b", strict=False)", b")"))
+
+
+def _with_finals(source):
+    """Declare each constant `Final`, or mypyc would look it up by name at every use. No line moves."""
+    module, lines = ast.parse(source), source.splitlines()
+    names = (node for node in ast.walk(module) if isinstance(node, ast.Name))
+    stores = Counter(name.id for name in names if isinstance(name.ctx, ast.Store))
+
+    def is_constant(node):
+        return isinstance(node, ast.Name) and _CONSTANT.fullmatch(node.id) and stores[node.id] == 1
+
+    def insert(row, column, text):
+        lines[row - 1] = lines[row - 1][:column] + text.encode() + lines[row - 1][column:]
+
+    for statement in module.body if _FUTURE.encode() in source else ():
+        match statement:
+            case ast.Assign(targets=[name]) if is_constant(name):
+                insert(name.lineno, name.end_col_offset, ": Final")
+            case ast.AnnAssign(target=name, annotation=kind) if is_constant(name) and statement.value:
+                insert(kind.end_lineno, kind.end_col_offset, "]")
+                insert(kind.lineno, kind.col_offset, "Final[")
+            case ast.Assign(targets=[ast.Tuple(elts=names)]) if all(map(is_constant, names)):
+                finals = "".join(f"; {name.id}: Final = {name.id}_" for name in names)
+                insert(statement.end_lineno, statement.end_col_offset, finals)
+                for name in reversed(names):
+                    insert(name.lineno, name.end_col_offset, "_")
+    return b"\n".join(lines).replace(_FUTURE.encode(), f"{_FUTURE}; from typing import Final".encode(), 1)
+
+
 def _translate(scratch):
     from mypyc.build import mypycify
 
-    files = [f"llvm2amd/{folder}/{name}.py" for folder in COMPILED for name in COMPILED[folder].split()]
+    files = [
+        str(Path("llvm2amd", folder, f"{name}.py"))
+        for folder in COMPILED
+        for name in COMPILED[folder].split()
+    ]
     return mypycify(
         [*MYPY, "--cache-dir", os.devnull, *files],
         opt_level="1",

@@ -95,7 +95,8 @@ class Builder:
     def make(self, op: Op, *operands: Operand, flags: int = 0) -> Value:
         """An operation that has one signature."""
         assert op.result
-        args = [const(t, x) if isinstance(x, int) else x for t, x in zip(op.operands, operands, strict=True)]
+        assert len(operands) == len(op.operands)
+        args = [const(op.operands[at], x) if isinstance(x, int) else x for at, x in enumerate(operands)]
         return self.insert(Value(op, op.result, args, 0, flags, self.origin))
 
     def valu(self, opcode: str, type: Type, *operands: Operand, flags: int = 0, **mods: int) -> Value:

@@ -234,11 +234,12 @@ class Function:
                     new = replacements[new]
                 for link in chain:  # so that no chain is followed twice
                     replacements[link] = new
-        untouched = replacements.keys().isdisjoint
         for block in self.blocks:
             for value in block.values():
-                if not untouched(value.args):
-                    value.args = [replacements.get(arg, arg) for arg in value.args]
+                for operand in value.args:
+                    if operand in replacements:
+                        value.args = [replacements.get(arg, arg) for arg in value.args]
+                        break
 
     def count_uses(self) -> None:
         values = [value for block in self.blocks for value in block.values()]

@@ -15,7 +15,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Final
 
 from llvm2amd.ir.memory import Access
 from llvm2amd.isa.instruction import NO_MODIFIERS, Hint, Label, Modifiers, Opcode, SymbolRef
@@ -23,12 +22,12 @@ from llvm2amd.isa.registers import Reg
 from llvm2amd.location import NOWHERE, Location
 
 # Banks. A spilled SGPR is a LANE of a VGPR; a spilled vector register is a STACK slot.
-SGPR: Final = 0
-LANE: Final = 1
-VGPR: Final = 2
-AGPR: Final = 3
-STACK: Final = 4
-BANKS: Final = range(5)
+SGPR = 0
+LANE = 1
+VGPR = 2
+AGPR = 3
+STACK = 4
+BANKS = range(5)
 
 
 class VReg:
@@ -48,32 +47,32 @@ Destination = Tuple | Reg
 Source = Tuple | Reg | int | Label | SymbolRef | None
 
 # Bits of `MachineInst.flags`.
-EFFECT: Final = 1  # kept even if no result is used, and ordered with other effects
-PINNED: Final = 2  # nothing is scheduled across it
-GLUED: Final = 4  # hands SCC or M0 to the next instruction
-EARLY: Final = 8  # writes its results before it has read all its sources
-WHOLE_WAVE: Final = 16  # writes inactive lanes too
-TWO_PASSES: Final = 32  # reads its scalar data again after it has written half of a result
-LOOSE: Final = 64  # its sources may be in banks that it cannot read, until the pass "legalize"
-IN_ORDER: Final = 128  # a hint has placed it, so it keeps its order with the others that have this flag
-GATHERS: Final = 256  # a copy into a tuple, which is not expected to vanish
+EFFECT = 1  # kept even if no result is used, and ordered with other effects
+PINNED = 2  # nothing is scheduled across it
+GLUED = 4  # hands SCC or M0 to the next instruction
+EARLY = 8  # writes its results before it has read all its sources
+WHOLE_WAVE = 16  # writes inactive lanes too
+TWO_PASSES = 32  # reads its scalar data again after it has written half of a result
+LOOSE = 64  # its sources may be in banks that it cannot read, until the pass "legalize"
+IN_ORDER = 128  # a hint has placed it, so it keeps its order with the others that have this flag
+GATHERS = 256  # a copy into a tuple, which is not expected to vanish
 
-COPY: Final = Opcode("copy", "pseudo")  # one dword, between any two banks but vector to scalar
-UNDEF: Final = Opcode("undef", "pseudo")
-START: Final = Opcode("start", "pseudo")  # defines the registers that a function is entered with
-RETURN: Final = Opcode("return", "pseudo")
-CALL: Final = Opcode("call", "pseudo")
-ASM: Final = Opcode("asm", "pseudo")
-PICK: Final = Opcode("pick", "pseudo")  # reads the dword of a tuple that an SGPR numbers
-PUT: Final = Opcode("put", "pseudo")  # replaces that dword
-MARKER: Final = Opcode("marker", "pseudo")  # emits nothing: it is there for its flags
-SCHED_BARRIER: Final = Opcode("sched_barrier", "pseudo")  # only the kinds in its `mask` may cross it
-SCHED_GROUP: Final = Opcode("sched_group", "pseudo")  # asks for `size` more of the kinds in `mask`
+COPY = Opcode("copy", "pseudo")  # one dword, between any two banks but vector to scalar
+UNDEF = Opcode("undef", "pseudo")
+START = Opcode("start", "pseudo")  # defines the registers that a function is entered with
+RETURN = Opcode("return", "pseudo")
+CALL = Opcode("call", "pseudo")
+ASM = Opcode("asm", "pseudo")
+PICK = Opcode("pick", "pseudo")  # reads the dword of a tuple that an SGPR numbers
+PUT = Opcode("put", "pseudo")  # replaces that dword
+MARKER = Opcode("marker", "pseudo")  # emits nothing: it is there for its flags
+SCHED_BARRIER = Opcode("sched_barrier", "pseudo")  # only the kinds in its `mask` may cross it
+SCHED_GROUP = Opcode("sched_group", "pseudo")  # asks for `size` more of the kinds in `mask`
 
 # These last only from selection to the pass "legalize".
-REBANK: Final = Opcode("rebank", "pseudo")  # its sources, a dword each, are wanted in the bank of its result
-OWN_REBANK: Final = Opcode("own_rebank", "pseudo")  # the same, but no other operand may share the copy
-BEFORE_LOOP: Final = Opcode("before_loop", "pseudo")  # where copies go that leave the next loop
+REBANK = Opcode("rebank", "pseudo")  # its sources, a dword each, are wanted in the bank of its result
+OWN_REBANK = Opcode("own_rebank", "pseudo")  # the same, but no other operand may share the copy
+BEFORE_LOOP = Opcode("before_loop", "pseudo")  # where copies go that leave the next loop
 
 
 class MachineInst:
@@ -167,7 +166,7 @@ def is_indirect(inst: MachineInst) -> bool:
     return AGPR in banks and VGPR not in banks and (new.bank != old.bank or new.index != old.index)
 
 
-WIDEST_SPILL: Final = 4  # dwords in one scratch access
+WIDEST_SPILL = 4  # dwords in one scratch access
 
 
 def spill_runs(insts: list[MachineInst]) -> Iterator[list[MachineInst]]:

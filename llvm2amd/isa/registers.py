@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 SGPR_COUNT = 106
 VGPR0 = 256
 AGPR0 = 1280
@@ -36,29 +34,28 @@ class Reg:
         return f"{prefix}{first}{'.h' if self.high else ''}"
 
 
-@cache
-def _intern(index: int, size: int, high: bool) -> Reg:
-    return Reg(index, size, high)
+_INTERNED: dict[int, Reg] = {}
 
 
 def reg(index: int, size: int = 1, high: bool = False) -> Reg:
-    return _intern(index, size, high)
+    key = (index << 12) | (size << 1) | int(high)  # a number is faster to look up than a tuple
+    return _INTERNED.get(key) or _INTERNED.setdefault(key, Reg(index, size, high))
 
 
 def sgpr(number: int, size: int = 1) -> Reg:
-    return _intern(number, size, False)
+    return reg(number, size)
 
 
 def vgpr(number: int, size: int = 1) -> Reg:
-    return _intern(VGPR0 + number, size, False)
+    return reg(VGPR0 + number, size)
 
 
 def agpr(number: int, size: int = 1) -> Reg:
-    return _intern(AGPR0 + number, size, False)
+    return reg(AGPR0 + number, size)
 
 
 def ttmp(number: int, size: int = 1) -> Reg:
-    return _intern(108 + number, size, False)
+    return reg(108 + number, size)
 
 
 VCC, VCC_LO, VCC_HI = reg(106, 2), reg(106), reg(107)

@@ -6,15 +6,15 @@ Each takes a hinted place if it can, and otherwise the lowest that is free throu
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import groupby
 
 from llvm2amd.passes.allocate.coalesce import Group
 from llvm2amd.passes.allocate.parity import Parities
-from llvm2amd.passes.allocate.ranges import STEP, Ranges, occupy, overlaps, vacate
+from llvm2amd.passes.allocate.ranges import STEP, Ranges, occupy, overlaps, points_up_to, vacate
 from llvm2amd.passes.convention import units
 
 _EVERY = {align: int(("1".rjust(align, "0") * (2048 // align)), 2) for align in (2, 4)} | {1: -1}
@@ -63,14 +63,14 @@ class RegisterFile:
         return True
 
     def take(self, group: Group, first: int) -> None:
-        for unit, place in enumerate(group.places, first):
-            occupy(self.busy[unit], place)
-            self.tenants[unit].append(group)
+        for offset, place in enumerate(group.places):
+            occupy(self.busy[first + offset], place)
+            self.tenants[first + offset].append(group)
         group.settle(first)
         if self.parities:
             self.parities.decide(group, first)
-        if (self.allowed >> first) & 1:
-            self.end = max(self.end, first + len(group.places))
+        if first + len(group.places) > self.end and (self.allowed >> first) & 1:
+            self.end = first + len(group.places)
 
     def release(self, group: Group) -> None:
         for unit, place in enumerate(group.places, group.first):
@@ -116,22 +116,23 @@ class RegisterFile:
         batches = [confined, *(list(batch) for _, batch in groupby(rest, order))]
         misfits: list[Group] = []
         for batch in batches:
-            if left := list(self._sweep(batch)):
+            if batch and (left := self._sweep(batch)):
                 misfits += rescue(left, self) if rescue else left
         return misfits
 
-    def _sweep(self, groups: list[Group]) -> Iterator[Group]:
+    def _sweep(self, groups: list[Group]) -> list[Group]:
         # Groups come in order of their starts, so a register found busy need not be tried again
         # until that range ends. Nor need one whose gap is known to end too soon.
         awake = self.units.copy()
-        asleep: list[tuple[int, int]] = []  # a heap of (the point when it is free, a register)
         gap_ends = [0] * self.allowed.bit_length()
+        asleep: list[int] = []  # a heap of the point when a register is free, times `span`, plus the register
+        span, misfits = len(gap_ends), []
         for group in groups:
             if group.hints and self.take_hint(group):
                 continue
             now, lead = start(group)
-            while asleep and asleep[0][0] <= now:
-                insort(awake, heappop(asleep)[1])
+            while asleep and asleep[0] < (now + 1) * span:
+                insort(awake, heappop(asleep) % span)
             size, until = len(group.places), group.places[lead][1]
             plain = size == 1 and group.within == -1
             found, at = -1, 0
@@ -144,9 +145,9 @@ class RegisterFile:
                 if found >= 0 and first + size > max(self.end, self.spare_end):
                     break
                 busy = self.busy[unit]
-                position = bisect_right(busy, now)
+                position = points_up_to(busy, now)
                 if position & 1:
-                    heappush(asleep, (busy[position], unit))
+                    heappush(asleep, busy[position] * span + unit)
                     at -= 1
                     del awake[at]
                 elif position < len(busy) and busy[position] < until:
@@ -159,14 +160,16 @@ class RegisterFile:
                         break
                     found = first if found < 0 else found
             if found < 0:
-                yield group
+                misfits.append(group)
             else:
                 self.take(group, found)
+        return misfits
 
 
 def start(group: Group) -> tuple[int, int]:
     """The first point at which the group is live, and a place that is live there."""
-    places = group.places
-    if len(places) == 1:
-        return places[0][0], 0
-    return min((place[0], offset) for offset, place in enumerate(places))
+    places, lead = group.places, 0
+    for offset in range(1, len(places)):
+        if places[offset][0] < places[lead][0]:
+            lead = offset
+    return places[lead][0], lead

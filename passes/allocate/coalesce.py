@@ -30,7 +30,7 @@ class Group:
     __slots__ = ("align", "bank", "first", "hints", "members", "places", "within")
 
     def __init__(self, members: dict[VReg, int], places: list[Ranges], align: int) -> None:
-        self.bank = next(iter(members)).bank
+        self.bank = next(v.bank for v in members)
         self.members = members
         self.places = places
         self.align = align
@@ -112,9 +112,8 @@ class Coalescer:
         if group is None:
             return False
         first = group.members[regs[0]]
-        return not first % self._alignment(regs) and all(
-            group.members.get(v) == place for place, v in enumerate(regs, first)
-        )
+        in_place = all(group.members.get(v, -1) == first + offset for offset, v in enumerate(regs))
+        return in_place and not first % self._alignment(regs)
 
     def _constrain(self, inst: MachineInst, point: int, depth: int) -> None:
         tied = {} if not inst.ties or inst in self.ranges.untied else {s: inst.defs[d] for d, s in inst.ties}

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from typing import Final, cast
+from typing import cast
 
 from llvm2amd.ir.machine import (
     ASM,
@@ -27,17 +27,24 @@ from llvm2amd.ir.machine import (
 from llvm2amd.passes.allocate.two_passes import scalar_data
 from llvm2amd.passes.analysis.liveness import Liveness
 
-GATHER: Final = 0
-READ: Final = 1
-WRITE: Final = 2
-STEP: Final = 4
+GATHER = 0
+READ = 1
+WRITE = 2
+STEP = 4
 Ranges = list[int]
 _SIBLINGS = 3
 
 
+def points_up_to(ranges: Ranges, point: int) -> int:
+    """How many starts and ends are at or before the point. Most questions are about the last range."""
+    if not ranges or ranges[-1] <= point:
+        return len(ranges)
+    return len(ranges) - 1 if ranges[-2] <= point else bisect_right(ranges, point)
+
+
 def overlaps(occupied: Ranges, ranges: Ranges) -> bool:
     for at in range(0, len(ranges), 2):
-        position = bisect_right(occupied, ranges[at])
+        position = points_up_to(occupied, ranges[at])
         if position & 1 or (position < len(occupied) and occupied[position] < ranges[at + 1]):
             return True
     return False
@@ -47,12 +54,20 @@ def intersection(occupied: Ranges, ranges: Ranges) -> list[tuple[int, int]]:
     found = []
     for at in range(0, len(ranges), 2):
         start, end = ranges[at], ranges[at + 1]
-        for position in range(bisect_right(occupied, start) & -2, bisect_left(occupied, end), 2):
+        position = points_up_to(occupied, start) & -2
+        while position < len(occupied) and occupied[position] < end:
             found.append((max(start, occupied[position]), min(end, occupied[position + 1])))
+            position += 2
     return found
 
 
 def occupy(occupied: Ranges, ranges: Ranges) -> None:
+    if ranges and (not occupied or occupied[-1] <= ranges[0]) and len(ranges) == 2:
+        if occupied and occupied[-1] == ranges[0]:
+            occupied[-1] = ranges[1]
+        else:
+            occupied += ranges
+        return
     for at in range(0, len(ranges), 2):
         low, high = bisect_left(occupied, ranges[at]), bisect_right(occupied, ranges[at + 1])
         occupied[low:high] = ranges[at + (low & 1) : at + 2 - (high & 1)]
@@ -105,7 +120,9 @@ class LiveRanges:
             if inst.flags & (EARLY | WHOLE_WAVE):
                 start = self._special(inst, block, point, live)
             for v in inst.writes:
-                ranges[v] += (opened.pop(v, written + 1), start)
+                found = ranges[v]
+                found.append(opened.pop(v, written + 1))
+                found.append(start)
             if inst.op is ASM:
                 for position, _ in inst.ties:
                     for v in cast(Tuple, inst.defs[position]):

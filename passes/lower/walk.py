@@ -51,16 +51,10 @@ from llvm2amd.target.processors import PROCESSORS, find_target
 
 # A short cut for the commonest instructions, which only change their name.
 _DIRECT = {
-    (kind, type): (kind.on(type), ops.container(type))
-    for kinds, types in (
-        ((ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.LSHR, ops.ASHR), (I32,)),
-        ((ops.ADD, ops.SUB, ops.MUL), (I64,)),
-        ((ops.FADD, ops.FMUL), (F32, F64)),
-    )
-    for kind in kinds
-    for type in types
+    **dict.fromkeys((ops.AND, ops.OR, ops.XOR, ops.SHL, ops.LSHR, ops.ASHR), frozenset({I32})),
+    **dict.fromkeys((ops.ADD, ops.SUB, ops.MUL), frozenset({I32, I64})),
+    **dict.fromkeys((ops.FADD, ops.FMUL), frozenset({F32, F64})),
 }
-
 require_handlers({*ELEMENT_RULES, *TWO_RESULT_RULES, *WHOLE_RULES}, By.RULE)
 
 # A generic phi, and the low phis that stand for it.
@@ -128,9 +122,12 @@ def _lower_terminator(b: Lowerer, term: Value) -> None:
 def _lower_instructions(b: Lowerer, insts: list[Value], room: int) -> None:
     leaves = b.leaves
     for inst in insts:
-        if direct := _DIRECT.get((inst.op, inst.type)):
+        if inst.op in _DIRECT and inst.type in _DIRECT[inst.op]:
             x, y = inst.args
-            low = Value(*direct, [leaves[x][0], leaves[y][0]], 0, inst.flags, inst.origin)
+            op = inst.op.on(inst.type)
+            low = Value(
+                op, ops.container(inst.type), [leaves[x][0], leaves[y][0]], 0, inst.flags, inst.origin
+            )
             b.block.insts.append(low)
             leaves[inst] = [low]
             continue

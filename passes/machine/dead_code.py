@@ -8,6 +8,8 @@ modifier, an address or SCC leave it unread:
 
 from __future__ import annotations
 
+from itertools import count
+
 from llvm2amd.ir.machine import EFFECT, GLUED, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.manager import Context
 
@@ -15,13 +17,14 @@ from llvm2amd.passes.manager import Context
 def remove_dead_instructions(function: MachineFunction, context: Context) -> None:
     needed: set[VReg] = set()
     parts = [part for block in function.blocks for part in (block.insts, block.tail)]
-    # Only a variable of a loop is read ahead of a definition, so this rarely goes round again.
-    while True:
+    # Only a variable of a loop is read ahead of a definition, so two rounds nearly always do.
+    for rounds in count(1):
         dropped: set[VReg] = set()
         kept = [_sweep(part, needed, dropped) for part in reversed(parts)]
         if needed.isdisjoint(dropped):
             break
-        _need_sources(parts, needed)
+        if rounds > 1:
+            _need_sources(parts, needed)
     in_order = reversed(kept)
     for block in function.blocks:
         block.insts, block.tail = next(in_order), next(in_order)

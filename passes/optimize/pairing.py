@@ -17,12 +17,12 @@ from llvm2amd.ir.core import Block, Function, Value
 from llvm2amd.ir.sweep import sweep
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
-from llvm2amd.passes.optimize.fusions import packed
+from llvm2amd.passes.optimize.fusions.packed import select_halves
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 from llvm2amd.passes.optimize.rules import wide
 
 _PACKED = {ops.FADD_F32: ops.FADD_V2F32, ops.FMUL_F32: ops.FMUL_V2F32, ops.FMA_F32: ops.FMA_V2F32}
-_FINISHING = Rules({op: [packed.select_halves] for op in _PACKED.values()}) + Rules(
+_FINISHING = Rules({op: [select_halves] for op in _PACKED.values()}) + Rules(
     {ops.COLLECT: [wide.collect_of_whole]}
 )
 

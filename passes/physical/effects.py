@@ -24,8 +24,11 @@ def mask_of(operand: Operand) -> int:
     return operand.mask if isinstance(operand, Reg) else 0
 
 
-@cache
-def _implicit(op: Opcode) -> tuple[int, int, tuple[int, ...]]:
+_Implicit = tuple[int, int, tuple[int, ...]]
+_IMPLICIT: dict[Opcode, _Implicit] = {}
+
+
+def _implicit(op: Opcode) -> _Implicit:
     """What an opcode reads and writes beyond its operands, and which of its results it also reads."""
     reads = writes = 0
     for part in op.halves or (op,):
@@ -53,7 +56,9 @@ class Effects(dict[Instruction, tuple[int, int]]):
     """
 
     def __missing__(self, inst: Instruction) -> tuple[int, int]:
-        reads, writes, tied = _implicit(inst.op)
+        if inst.op not in _IMPLICIT:
+            _IMPLICIT[inst.op] = _implicit(inst.op)
+        reads, writes, tied = _IMPLICIT[inst.op]
         for source in inst.srcs:
             if type(source) is Reg:
                 reads |= source.mask

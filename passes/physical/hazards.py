@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.instruction import Instruction, Opcode
@@ -96,10 +96,13 @@ class _Plan(NamedTuple):
 # A shadow is the time after an instruction in which a hazard can strike. It holds the instruction's role and
 # registers, the start and end of that time, and the instruction. A named tuple would be too slow to make.
 Shadow = tuple[Role, int, int, int, Instruction]
-_END: Final = 3  # the position of the end time in a shadow
 
 # At the edge of a block: each shadow's registers, age and length, by its role and instruction.
 State = dict[tuple[Role, Instruction], tuple[int, int, int]]
+
+
+def _lasting(shadows: list[Shadow], now: int) -> list[Shadow]:
+    return [shadow for shadow in shadows if shadow[3] > now]
 
 
 def _join(a: State, b: State) -> State:
@@ -161,7 +164,7 @@ class _Walker:
             inst = ahead.pop()
             casts, fears, ticks, leaves = plans[inst.op]
             if shadows and fears:
-                shadows = [shadow for shadow in shadows if shadow[_END] > now]
+                shadows = _lasting(shadows, now)
                 gap, reason = self.gap(inst, shadows, now)
                 if gap and (filler := self.take_filler(inst, ahead, shadows, now)):
                     ahead.append(inst)
@@ -180,7 +183,7 @@ class _Walker:
                         shadows.append((role, registers, now, now + length, inst))
             elif leaves:
                 shadows = self.left_by_callee(inst, now)
-        live = (shadow for shadow in shadows if shadow[_END] > now)
+        live = _lasting(shadows, now)
         return result, {
             (role, inst): (mask, now - start, end - start) for role, mask, start, end, inst in live
         }

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from llvm2amd.ir import types
 from llvm2amd.ir.machine import COPY, MachineInst, VReg
 from llvm2amd.ir.physical import ASYNC_MARK, ASYNC_WAIT, FENCE
@@ -12,10 +10,12 @@ from llvm2amd.passes.schedule.demands import FREE, LDS, MATRIX, MEMORY, UNITS, V
 _ADDEND = 2
 
 
-class _Result(NamedTuple):
-    arrives: int
-    unit: int
-    forwarded: int  # when the matrix unit could add to it
+class _Result:
+    __slots__ = ("arrives", "forwarded", "unit")
+
+    def __init__(self, arrives: int, unit: int, forwarded: int) -> None:
+        self.arrives, self.unit = arrives, unit
+        self.forwarded = forwarded  # when the matrix unit could add to it
 
 
 def awaits_memory(inst: MachineInst) -> bool:

@@ -7,19 +7,19 @@ stretch every unit's time alike, and only make the latencies easier to hide.
 from __future__ import annotations
 
 from functools import cache
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from llvm2amd.ir.machine import COPY, GATHERS, SGPR, STACK, MachineInst
 from llvm2amd.isa.instruction import Opcode
 from llvm2amd.target.processors import Target
 
 # Each unit takes one instruction at a time. FREE is for barriers, waits and what emits nothing.
-MATRIX: Final = 0
-VECTOR: Final = 1
-SCALAR: Final = 2
-LDS: Final = 3
-MEMORY: Final = 4
-FREE: Final = 5
+MATRIX = 0
+VECTOR = 1
+SCALAR = 2
+LDS = 3
+MEMORY = 4
+FREE = 5
 UNITS = range(6)
 
 # From AMD's gfx950 tutorials, with four SIMDs sharing LDS and the memory path.

@@ -43,6 +43,7 @@ def build_graph(insts: list[MachineInst]) -> list[Node]:
     nodes: list[Node] = []
     writer: dict[VReg, int] = {}
     readers: dict[VReg, list[int]] = {}
+    rewritten = _rewritten(insts)
     memory = MemoryOrder()
     gates = _Gates() if any(inst.op is SCHED_BARRIER or inst.op.is_wait for inst in insts) else None
     hinted = -1
@@ -53,7 +54,8 @@ def build_graph(insts: list[MachineInst]) -> list[Node]:
             if source >= 0 and source not in node.inputs:
                 node.inputs.append(source)
                 nodes[source].users.append(node)
-            readers.setdefault(v, []).append(number)
+            if v in rewritten:
+                readers.setdefault(v, []).append(number)
         others: list[int] = []
         for v in node.writes:
             # A value can take another's register only once that one's readers are done.
@@ -79,6 +81,20 @@ def build_graph(insts: list[MachineInst]) -> list[Node]:
             nodes[pred].succs.append(node)
         nodes.append(node)
     return nodes
+
+
+def _rewritten(insts: list[MachineInst]) -> set[VReg]:
+    """The registers whose readers a later instruction may have to wait for. Most values are written once."""
+    seen: set[VReg] = set()
+    found: set[VReg] = set()
+    for inst in insts:
+        seen.update(inst.reads)
+        for v in inst.writes:
+            if v in seen:
+                found.add(v)
+            if v.replaces:
+                found.add(v.replaces)
+    return found
 
 
 def _glued(insts: list[MachineInst]) -> list[list[MachineInst]]:
@@ -143,37 +159,49 @@ def reorder_regions(block: MachineBlock, live_out: set[VReg], reorder: Reorder) 
     return result
 
 
+class _Readers:
+    """The nodes that have yet to read a value. When one is left, the total of their numbers is its number."""
+
+    __slots__ = ("count", "total")
+
+    def __init__(self) -> None:
+        self.count = self.total = 0
+
+
 class Uses:
     """How the pressure of one bank would change if each node went next."""
 
     def __init__(self, nodes: list[Node], live_after: set[VReg], bank: int = VGPR) -> None:
         self.reads: list[list[VReg]] = []
-        self._readers: dict[VReg, set[int]] = {}  # those that are yet to go, if it dies with the last
+        self.born = [0] * len(nodes)
+        self._readers: dict[VReg, _Readers] = {}  # of each value that dies with its last reader
         for node in nodes:
             reads: list[VReg] = []
             for v in node.reads:
                 if v.bank == bank and v not in reads:
                     reads.append(v)
                     if v not in live_after:
-                        self._readers.setdefault(v, set()).add(node.number)
+                        readers = self._readers.get(v) or self._readers.setdefault(v, _Readers())
+                        readers.count += 1
+                        readers.total += node.number
             self.reads.append(reads)
-        self.born = [0] * len(nodes)
         for node in nodes:
             for v in node.writes:
                 if v.bank == bank and (v in self._readers or v in live_after):
                     self.born[node.number] += 1
         self.growth = self.born.copy()
         for readers in self._readers.values():
-            if len(readers) == 1:
-                self.growth[min(readers)] -= 1
+            if readers.count == 1:
+                self.growth[readers.total] -= 1
 
     def consume(self, number: int) -> list[int]:
         """The node has gone. Gives those that are now the last to read something."""
         last = []
         for v in self.reads[number]:
             if readers := self._readers.get(v):
-                readers.remove(number)
-                if len(readers) == 1:
-                    last.append(min(readers))
-                    self.growth[last[-1]] -= 1
+                readers.count -= 1
+                readers.total -= number
+                if readers.count == 1:
+                    last.append(readers.total)
+                    self.growth[readers.total] -= 1
         return last

@@ -24,7 +24,7 @@ class Headroom:
         self.scalars = [_scalar_results(node, live_after) for node in nodes]
         self.pressure = self._profile(nodes)
         self.head = 0
-        self.obstacle = 0  # the peak that stopped the last jump, and will likely stop the next
+        self.obstacle = 0  # the place that stopped the last jump, and will likely stop the next
         self.placed = [False] * (len(nodes) + 1)
         # The nodes that have jumped, and hold SGPRs sooner than they would have, with their users yet to go.
         self.borrowers: dict[int, int] = {}
@@ -55,16 +55,20 @@ class Headroom:
         allowed = self.limit - growth - spare
         if self.head <= self.obstacle < number and self.pressure[self.obstacle] > allowed:
             return False
-        peak = max(self.pressure[self.head : number])
-        if peak > allowed:
-            self.obstacle = self.pressure.index(peak, self.head)
-        return peak <= allowed
+        pressure = self.pressure
+        for place in range(self.head, number):
+            if pressure[place] > allowed:
+                self.obstacle = place
+                return False
+        return True
 
     def place(self, node: Node) -> None:
         head, number = self.head, node.number
         if number != head:
             if growth := self.uses.growth[number]:
-                self.pressure[head:number] = [each + growth for each in self.pressure[head:number]]
+                pressure = self.pressure
+                for place in range(head, number):
+                    pressure[place] += growth
             if scalars := self.scalars[number]:
                 self.borrowers[number] = len(node.users) + (not self.live_after.isdisjoint(node.writes))
                 self.scalar_room -= scalars

@@ -13,7 +13,6 @@ the end least. So the busiest unit does not wait for the others, which fill its 
 from __future__ import annotations
 
 from bisect import insort
-from typing import NamedTuple
 
 from llvm2amd.ir.machine import MachineBlock, MachineInst, VReg
 from llvm2amd.passes.schedule.clock import Clock, awaits_memory
@@ -40,7 +39,9 @@ def _heights(order: list[Node], demands: list[Demand], queued: set[int]) -> list
     for node in reversed(order):
         demand = demands[node.number]
         unit = demand.unit
-        tallest = demand.issue + max([height[succ.number] for succ in node.succs], default=0)
+        tallest = demand.issue
+        for succ in node.succs:
+            tallest = max(tallest, demand.issue + height[succ.number])
         for user in node.users:
             forwarded = unit == MATRIX and demands[user.number].unit == MATRIX
             tallest = max(tallest, height[user.number] + (demand.cycles if forwarded else demand.latency))
@@ -71,11 +72,11 @@ class _Region:
         self.heights = _heights(by_need, self.demands, set(UNITS) - {FREE})
 
 
-class _Choice(NamedTuple):
-    start: int
-    height: int
-    demand: Demand
-    node: Node
+class _Choice:
+    __slots__ = ("demand", "height", "node", "start")
+
+    def __init__(self, start: int, height: int, demand: Demand, node: Node) -> None:
+        self.start, self.height, self.demand, self.node = start, height, demand, node
 
 
 def _end_after(first: _Choice, choices: list[_Choice]) -> int:
@@ -105,14 +106,16 @@ class _Plan:
 
     def _release(self, node: Node) -> None:
         number, demand = node.number, self.demands[node.number]
-        self.operands[number] = max([self.clock.operands(inst, demand) for inst in node.insts])
+        for inst in node.insts:
+            self.operands[number] = max(self.operands[number], self.clock.operands(inst, demand))
         insort(self.ready[demand.unit], (-self.heights[number], number))
 
     def run(self) -> list[MachineInst]:
         order: list[MachineInst] = []
         for _ in self.nodes:
-            _start, height, demand, node = self._choose()
-            self.ready[demand.unit].remove((-height, node.number))
+            choice = self._choose()
+            node = choice.node
+            self.ready[choice.demand.unit].remove((-choice.height, node.number))
             self.headroom.place(node)
             self.clock.run(node.insts)
             order += node.insts
@@ -127,9 +130,14 @@ class _Plan:
         head = self.headroom.head  # it always fits, and makes room for the rest
         if all(choice.node.number != head for choice in choices):
             choices.append(self._choice(head))
-        if len(choices) == 1:
-            return choices[0]
-        return min(choices, key=lambda choice: (_end_after(choice, choices), choice.start, -choice.height))
+        best, soonest = choices[0], _end_after(choices[0], choices)
+        for choice in choices[1:]:
+            end = _end_after(choice, choices)
+            if end < soonest or (
+                end == soonest and (choice.start, best.height) < (best.start, choice.height)
+            ):
+                best, soonest = choice, end
+        return best
 
     def _choice(self, number: int) -> _Choice:
         demand = self.demands[number]

@@ -34,7 +34,8 @@ def _tallest(nodes: list[Node], uses: Uses) -> list[Node]:
     """The same, longest chain first, so that parallel chains advance together and share their operands."""
     height = [0] * len(nodes)
     for node in reversed(nodes):
-        height[node.number] = max([height[user.number] + 1 for user in node.users], default=0)
+        for user in node.users:
+            height[node.number] = max(height[node.number], height[user.number] + 1)
     return sorted(_consumers(nodes, uses), key=lambda node: (-height[node.number], not node.writes))
 
 
@@ -86,8 +87,13 @@ class _Greedy:
                     self._place(node)
 
 
-def _reorder(strategy: Strategy, insts: list[MachineInst], live_after: set[VReg]) -> list[MachineInst]:
-    return _Greedy(build_graph(insts), live_after).run(strategy)
+def _reorder(
+    strategy: Strategy, graphs: dict[MachineInst, list[Node]], insts: list[MachineInst], live_after: set[VReg]
+) -> list[MachineInst]:
+    """The strategies share `graphs`, which go by the first instruction of each region."""
+    if insts[0] not in graphs:
+        graphs[insts[0]] = build_graph(insts)
+    return _Greedy(graphs[insts[0]], live_after).run(strategy)
 
 
 def reduce_pressure(function: MachineFunction, context: Context) -> None:
@@ -97,13 +103,14 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
     for block in sorted(function.blocks, key=lambda block: -peaks[block.index][VGPR]):
         live_out, best = live.out(block), block.insts
         present = best
+        graphs: dict[MachineInst, list[Node]] = {}
         # No order needs less than what comes in.
         floor = sum(v.bank == VGPR for v in live.logical.into[block.index]) + SLACK
         for strategy in _STRATEGIES:
             if peaks[block.index][VGPR] <= max(goal, floor):
                 break
             block.insts = present
-            block.insts = reorder_regions(block, live_out, partial(_reorder, strategy))
+            block.insts = reorder_regions(block, live_out, partial(_reorder, strategy, graphs))
             found, known = block_peaks(block, live_out), peaks[block.index]
             if found[VGPR] < known[VGPR] and found[SGPR] <= max(known[SGPR], limits.sgprs - SLACK):
                 best, peaks[block.index] = block.insts, found

@@ -1,6 +1,6 @@
 """How time and memory grow with the size of a kernel: `python -m benchmarks.scaling`.
 
-Each size compiles in a fresh process. Time is processor time for one warm compile, without the middle end.
+Each size compiles in a fresh process. Time is the least processor time of three, without the middle end.
 Memory is the growth of the caller's peak resident size; LLVM's worker process is not counted.
 """
 
@@ -103,13 +103,19 @@ def guarded_loads(count):
 SHAPES = {instructions: 10_000, blocks: 500, live_values: 1_000, cases: 100, phis: 200, guarded_loads: 100}
 
 
+def _seconds(text):
+    start = time.process_time()
+    llvm2amd.compile(text, "gfx950", optimize_ir=False)
+    return time.process_time() - start
+
+
 def _measure(shape, size):
     text = shape(size)
     llvm2amd.compile(shape(10), "gfx950", optimize_ir=False)
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    llvm2amd.compile(text, "gfx950", optimize_ir=False)
-    seconds = time.process_time() - start
-    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    first = _seconds(text)
+    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return min(first, _seconds(text), _seconds(text)), megabytes
 
 
 def main():

@@ -6,7 +6,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_RELAXED_THRESHOLD = 500_000  # new objects between collections, where Python's own is under a thousand
+_RELAXED_THRESHOLD = 2_000_000  # new objects between collections, where Python's own is under a thousand
 
 
 @contextmanager

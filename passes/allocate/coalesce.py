@@ -30,7 +30,7 @@ class Group:
     __slots__ = ("align", "bank", "first", "hints", "members", "places", "within")
 
     def __init__(self, members: dict[VReg, int], places: list[Ranges], align: int) -> None:
-        self.bank = next(v.bank for v in members)
+        self.bank = next(iter(members)).bank
         self.members = members
         self.places = places
         self.align = align

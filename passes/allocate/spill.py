@@ -42,6 +42,7 @@ NEVER = 1 << 60
 REMAKE_BIAS = 32  # a constant counts as this many times further away, as it needs no memory
 CLEAN_BIAS = 8  # likewise a value that need not be stored again in this loop
 CLOSE = 6
+_LOOP_SLACK = 32  # the part of the registers that idle values leave free in a full loop
 NEAR = 32  # the rest of a tuple is reloaded with its first register, if it is used within this distance
 Distances = dict[VReg, int]
 Operands = tuple[list[VReg], list[VReg]]  # what an instruction reads and writes
@@ -348,6 +349,10 @@ class Spiller:
         if room < 0 or calls:
             used = [v for v in used if v in self.exits[preheader].names]
         idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
+        if (
+            not self.scalar and room < passing
+        ):  # Without a few to spare, tuples fit only by moving in each trip.
+            room -= self.limit // _LOOP_SLACK
         return used + idle[: max(room, 0)]
 
 

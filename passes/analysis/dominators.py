@@ -30,8 +30,15 @@ class Dominators:
     def dominates(self, a: Block, b: Block) -> bool:
         return 0 <= self._first[b.index] - self._first[a.index] < self._size[a.index]
 
+    def common(self, a: int, b: int) -> int:
+        """The deepest block that dominates both. The climb starts at the earlier, which is nearer to it."""
+        found, place = min(a, b), self._first[max(a, b)]
+        while not 0 <= place - self._first[found] < self._size[found]:
+            found = self.parent[found]
+        return found
 
-def common_ancestor(parent: list[int], a: int, b: int) -> int:
+
+def _common_ancestor(parent: list[int], a: int, b: int) -> int:
     """In a tree whose nodes are numbered higher than their parents."""
     while a != b:
         if a > b:
@@ -51,7 +58,7 @@ def _immediate_dominators(blocks: list[Block]) -> list[int]:
             known = sorted((pred.index for pred in block.preds if parent[pred.index] >= 0), reverse=True)
             found = known[0]
             for index in known[1:]:
-                found = common_ancestor(parent, found, index)
+                found = _common_ancestor(parent, found, index)
             if parent[block.index] != found:
                 parent[block.index], changed = found, True
     return parent

@@ -20,7 +20,7 @@ from llvm2amd.ir.core import INBOUNDS, Block, Function, Value, access_of, const
 from llvm2amd.ir.intrinsics.row import Transposing
 from llvm2amd.ir.sweep import sweep
 from llvm2amd.ir.types import CONSTANT, FLAT, GLOBAL, I32, I64, LDS, PRIVATE
-from llvm2amd.passes.analysis.dominators import common_ancestor, dominators
+from llvm2amd.passes.analysis.dominators import dominators
 from llvm2amd.passes.analysis.known_bits import INT32_MAX, KnownBits
 from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.manager import Context
@@ -245,7 +245,7 @@ def _link_rows(families: list[Family], function: Function, context: Context) -> 
     view = families[0].view
     if view.loop is None:
         return
-    parent, nest = context.analysis(dominators, function).parent, context.analysis(loops, function)
+    tree, nest = context.analysis(dominators, function), context.analysis(loops, function)
     alike: dict[Hashable, list[Family]] = {}
     for family in families:
         if family.base and not view.is_varying(Sum(family.base)):
@@ -259,9 +259,9 @@ def _link_rows(families: list[Family], function: Function, context: Context) -> 
                     family.base, family.index = family.base | family.index, {}
             index = members[run[-1]].block.index
             for at in reversed(run):
-                index = common_ancestor(parent, index, members[at].block.index)
+                index = tree.common(index, members[at].block.index)
                 while nest.innermost[index] is not view.loop:
-                    index = parent[index]
+                    index = tree.parent[index]
                 members[at].row = Row(members[at - 1] if at > run[0] else None, function.blocks[index])
 
 

@@ -12,7 +12,7 @@ from llvm2amd.ir import ops
 from llvm2amd.ir.core import Block, Function, Value, access_of
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.types import LDS
-from llvm2amd.passes.analysis.dominators import common_ancestor, dominators
+from llvm2amd.passes.analysis.dominators import Dominators, dominators
 from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.analysis.routes import Routes, routes
 from llvm2amd.passes.manager import Context
@@ -92,24 +92,24 @@ def _make_room(value: Value, room: dict[str, int]) -> bool:
     return True
 
 
-def _note_use(needed_in: dict[Value, int], parent: list[int], value: Value, index: int) -> None:
+def _note_use(needed_in: dict[Value, int], tree: Dominators, value: Value, index: int) -> None:
     seen = needed_in.setdefault(value, index)
     if seen != index and value.op is not ops.CONST:
-        needed_in[value] = common_ancestor(parent, seen, index)
+        needed_in[value] = tree.common(seen, index)
 
 
 def sink_values(function: Function, context: Context) -> bool:
     blocks = function.blocks
     if len(blocks) == 1:
         return False
-    parent, nest = context.analysis(dominators, function).parent, context.analysis(loops, function)
+    tree, nest = context.analysis(dominators, function), context.analysis(loops, function)
     needed_in: dict[Value, int] = {}  # the deepest block that dominates every use seen so far
     for block in reversed(blocks):  # deepest first, so that no path up the tree is walked twice
         for phi in block.phis:
             for pred, arg in zip(block.preds, phi.args, strict=True):
-                _note_use(needed_in, parent, arg, pred.index)
+                _note_use(needed_in, tree, arg, pred.index)
     arrivals: list[list[Value]] = [[] for _ in blocks]  # each block's new values, last first
-    places = _Places(blocks, parent, nest, vgpr_budget(context.target, context.target.max_waves) // 2)
+    places = _Places(blocks, tree.parent, nest, vgpr_budget(context.target, context.target.max_waves) // 2)
     for block in reversed(blocks):
         here = block.index
         for value in (block.term, *reversed(block.insts)):
@@ -119,7 +119,7 @@ def sink_values(function: Function, context: Context) -> bool:
             arrivals[index].append(value)
             for arg in value.args:
                 if needed_in.get(arg) != index:
-                    _note_use(needed_in, parent, arg, index)
+                    _note_use(needed_in, tree, arg, index)
     for block, values in zip(blocks, arrivals, strict=True):
         block.insts = values[:0:-1]
     return True

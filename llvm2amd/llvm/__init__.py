@@ -9,5 +9,6 @@ reused:
     in both          messages, limits, lexical, stated, layouts
 
 An input goes to the worker twice. `reading` parses it and prints it again, so that every decision is made on
-the module and none on how it was written. Once the target is chosen, a `session` links and optimises it.
+the module and none on how it was written. Once the target is chosen, a `session` links and optimises it,
+unless it is `finished`: optimised already, with nothing to link or lower.
 """

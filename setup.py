@@ -18,8 +18,9 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 # What an ordinary compile runs. The rest would make the build longer, and gain little.
+# A class in one of these modules can have subclasses only in these modules.
 COMPILED = {
-    "codeobject": "descriptor elf placement sections symbols",
+    "codeobject": "descriptor elf placement symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",
     "ir/reader": "attributes calls constants debug_info function instructions memory module scope syntax",
@@ -43,7 +44,6 @@ COMPILED = {
     "sinking",
     "passes/select": "arithmetic booleans control driver inputs lane_loops memory selector",
     "target": "abi occupancy",
-    ".": "location",
 }
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
 _FUTURE = "from __future__ import annotations"

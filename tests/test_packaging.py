@@ -112,6 +112,20 @@ llvm2amd.compile(ir, "gfx950")
 print(gc.collect())
 """
 
+# mypyc refuses a subclass from a module that it has not compiled, but only when an instance is made.
+INTERPRETED_SUBCLASSES = """
+import importlib, pkgutil, sys, llvm2amd
+for each in pkgutil.walk_packages(llvm2amd.__path__, "llvm2amd."):
+    if "frontends." not in each.name and not each.name.endswith(("__main__", "__mypyc")):
+        importlib.import_module(each.name)
+ours = {name: module for name, module in sys.modules.items() if name.startswith("llvm2amd.")}
+compiled = {name for name, module in ours.items() if str(getattr(module, "__file__", "")).endswith(".so")}
+classes = [each for name in compiled for each in vars(ours[name]).values() if isinstance(each, type)]
+bases = [each for each in classes if each.__module__ in compiled]
+assert len(bases) > 100
+print([sub for base in bases for sub in type.__subclasses__(base) if sub.__module__ not in compiled])
+"""
+
 
 def test_the_compiled_back_end_gives_the_same_bytes_and_refusals(tmp_path):
     tool("cc")
@@ -126,6 +140,7 @@ def test_the_compiled_back_end_gives_the_same_bytes_and_refusals(tmp_path):
 
     assert output(home, "-m", "llvm2amd", "--version").endswith("(compiled with mypyc)\n")
     assert int(output(home, "-c", GARBAGE)) < 1000  # of some 20,000 objects
+    assert output(home, "-c", INTERPRETED_SUBCLASSES) == "[]\n"
     for arguments in (
         ["-m", "llvm2amd", "--list-passes"],
         ["-m", "tests.support.digests"],

@@ -111,7 +111,7 @@ def _parse(text: str, name: str, context: binding.ContextRef, afterwards: ExitSt
         with suppress(CompileError):
             return afterwards.enter_context(loader.parse(text, name, context))
     code, strings = hide_strings(text)
-    code = dialect.respell_intrinsics(dialect.respell_syntax(code))
+    code = dialect.declare_marks(dialect.respell_intrinsics(dialect.respell_syntax(code)))
     # The first attempt has left its types' names in `context`.
     context = afterwards.enter_context(binding.create_context())
     return afterwards.enter_context(loader.parse(restore_strings(code, strings), name, context))

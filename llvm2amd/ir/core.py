@@ -276,6 +276,7 @@ class Module:
     version: int = 5  # of the code object
     printf_formats: list[str] = field(default_factory=list)
     multiplies_matrices: bool = False  # through an intrinsic or in inline assembly
+    sets_mode: bool = False  # may it change the rounding or denormal mode as it runs?
     has_lines: bool = False  # does anything in it have a place in the source?
     has_fp128: bool = False
     declares_scopes: bool = False  # if so, an alias scope may hold for only one iteration of a loop

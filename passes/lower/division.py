@@ -203,7 +203,7 @@ def _correct(b: Lowerer, quotient: Value, remainder: Value, y: Value) -> Divisio
 def _unsigned32(b: Lowerer, x: Value, y: Value) -> Division:
     """Estimate 2**32 / y from below, and refine it by one Newton step.
 
-    That leaves it short by less than two. So the quotient is too by at most two, or by one if x <= 2**31.
+    That leaves it short by less than two. The quotient is then short by at most two, or one if x <= 2**31.
     """
     f = Floats(b, F32)
     reciprocal = f.valu("rcp_iflag", b.valu("v_cvt_f32_u32", I32, y))

@@ -151,6 +151,8 @@ def _convert(element: _Element, b: Rewriter) -> Value:
 
 
 def unpack_bytewise(function: Function, context: Context) -> bool:
+    if context.module.sets_mode:  # Rounding down, a number and a bias that cancel would give -0.
+        return False
     widest = 16 if context.target.has("sdwa") else 8
     elements = {value: each for block in function.blocks for value, each in _chosen(block, widest).items()}
     if not elements:

@@ -8,8 +8,6 @@ import zlib
 from llvm2amd.ir.core import DISJOINT, NSW, NUW
 from llvm2amd.ir.details import Mods, ScaledIndex, SecondOffset
 
-M32 = 0xFFFFFFFF
-
 
 class Undefined(Exception):
     pass

@@ -3,10 +3,21 @@
 import numpy as np
 import pytest
 
+import llvm2amd
 from tests.optimize.test_idioms_on_emulator import LANES, count, load, run, store
 
 every_target = pytest.mark.parametrize("target", ("gfx803", "gfx942", "gfx950", "gfx1100", "gfx1201"))
 RANDOM = np.random.default_rng(0).integers(0, 1 << 32, (LANES, 4), dtype="u4")
+TO_BF16 = """
+%bits = bitcast float %x to i32
+%high = lshr i32 %bits, 16
+%odd = and i32 %high, 1
+%half = add i32 %odd, 32767
+%sum = add i32 %bits, %half
+%rounded = lshr i32 %sum, 16
+%nan = fcmp uno float %x, 0.0
+%r = select i1 %nan, i32 32704, i32 %rounded
+"""
 
 
 def each_wave(opcodes, *prefixes):
@@ -18,20 +29,37 @@ def test_nans_are_replaced_before_they_are_rounded_to_bf16(target):
     data = RANDOM.copy()
     edges = [0, 1, 0x7F7FFFFF, 0x7F800000, 0x7F800001, 0x7FBFFFFF, 0x7FC00000, 0x7FFFFFFF, 0x3F808000]
     data[: 2 * len(edges), 0] = edges + [each | (1 << 31) for each in edges]
-    body = f"""{load("x", "float", 0)}
-    %bits = bitcast float %x to i32
-    %high = lshr i32 %bits, 16
-    %odd = and i32 %high, 1
-    %half = add i32 %odd, 32767
-    %sum = add i32 %bits, %half
-    %rounded = lshr i32 %sum, 16
-    %nan = fcmp uno float %x, 0.0
-    %r = select i1 %nan, i32 32704, i32 %rounded
-    {store("r", "i32", 0)}"""
+    body = load("x", "float", 0) + TO_BF16 + store("r", "i32", 0)
     out, opcodes, _ = run(target, body, data)
     x = data[:, 0]
     assert (out[:, 0] == np.where(np.isnan(x.view("f4")), 0x7FC0, (x + 0x7FFF + (x >> 16 & 1)) >> 16)).all()
     assert count(opcodes, "v_cmp", "v_cndmask") == 0
+
+
+@pytest.mark.parametrize(
+    "flushes, lines",
+    [
+        (True, TO_BF16),
+        (True, "%r = call i32 @f(float %x)"),
+        (False, f"call void @llvm.amdgcn.s.setreg(i32 2305, i32 0) {TO_BF16}"),
+        (False, f'call void asm sideeffect "s_setreg_imm32_b32 hwreg(1, 4, 2), 0", ""() {TO_BF16}'),
+    ],
+    ids=["attribute", "callee", "intrinsic", "assembly"],
+)
+def test_rounding_to_bf16_in_integers_keeps_denormals_in_any_mode(flushes, lines):
+    mode = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"' * flushes
+    ir = f"""define internal i32 @f(float %x) noinline {{ {TO_BF16} ret i32 %r }}
+    define amdgpu_kernel void @k(ptr addrspace(1) %p) {mode} {{
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %at = getelementptr i32, ptr addrspace(1) %p, i32 %id
+      %x = load float, ptr addrspace(1) %at
+      {lines}
+      store i32 %r, ptr addrspace(1) %at
+      ret void
+    }}"""
+    data = np.array([0x00400000, 0x807F0000], "u4")
+    llvm2amd.launch(llvm2amd.compile(ir, "gfx942", optimize_ir=False), "k", 1, 2, [data], device="emulator")
+    assert data.tolist() == [0x0040, 0x807F]
 
 
 # Each makes the number %n# from the words %w and %v, for the shift @.
@@ -55,20 +83,36 @@ WEIGHTS = {
 }
 
 
-@every_target
-@pytest.mark.parametrize("kind", WEIGHTS)
-def test_quantised_weights_are_masked_a_word_at_a_time(target, kind):
-    lines, right = WEIGHTS[kind]
+def weights(lines):
     body = load("w", "i32", 0) + load("v", "i32", 1)
     for at in range(4):
         element = f"{lines}\n %f# = sitofp i32 %n# to float\n".replace("#", str(at)).replace("@", str(8 * at))
         body += element + store(f"f{at}", "float", at)
-    out, opcodes, _ = run(target, body, RANDOM)
-    w, v = (RANDOM[:, [column]].astype("i8") >> (8 * np.arange(4)) for column in (0, 1))
-    assert (out.view("f4") == right(w, v)).all()
+    return body
+
+
+def bytes_of(column):
+    return RANDOM[:, [column]].astype("i8") >> (8 * np.arange(4))
+
+
+@every_target
+@pytest.mark.parametrize("kind", WEIGHTS)
+def test_quantised_weights_are_masked_a_word_at_a_time(target, kind):
+    lines, right = WEIGHTS[kind]
+    out, opcodes, _ = run(target, weights(lines), RANDOM)
+    assert (out.view("f4") == right(bytes_of(0), bytes_of(1))).all()
     if kind in ("nibbles", "with a fifth bit and a bias"):
         assert each_wave(opcodes, "v_bfe") == 0
         assert each_wave(opcodes, "v_cvt_f32_ubyte") == 4
+
+
+def test_a_weight_of_zero_is_positive_when_rounding_down():
+    lines, right = WEIGHTS["with a fifth bit and a bias"]
+    body = "call void @llvm.set.rounding(i32 3)\n" + weights(lines)
+    out, _, _ = run("gfx942", body, RANDOM)
+    w, v = bytes_of(0), bytes_of(1)
+    assert (out == right(w, v).astype("f4").view("u4")).all()
+    assert not out.all()
 
 
 @every_target

@@ -11,6 +11,7 @@ from llvm2amd.ir.details import PLAIN, Assembly, Call, IntrinsicCall, Parameter
 from llvm2amd.ir.intrinsics.families import refused
 from llvm2amd.ir.intrinsics.names import NEWER, UNKNOWN, find_intrinsic
 from llvm2amd.ir.intrinsics.row import Buffer, By, Lowering, Matrix, Refused, ToLds, Transposing, lowering_of
+from llvm2amd.ir.intrinsics.table import S_SETREG, SET_ROUNDING
 from llvm2amd.ir.memory import ASYNCHRONOUS, Access
 from llvm2amd.ir.reader.attributes import node_strings, value_attributes
 from llvm2amd.ir.reader.instructions import Reader, allowed_error, strip_flags
@@ -21,6 +22,7 @@ from llvm2amd.ir.reader.syntax import group_end, split_list, unquote
 from llvm2amd.ir.reader.variadic import REST, pack_arguments
 from llvm2amd.ir.types import GLOBAL, LDS, VOID, Type, pointer
 
+_SETS_MODE = re.compile("s_setreg|s_denorm_mode|s_round_mode", re.IGNORECASE)
 KERNEL_CONVENTIONS = ("amdgpu_kernel", "spir_kernel")
 _CONVENTIONS = (*KERNEL_CONVENTIONS, "ccc", "fastcc", "coldcc", "spir_func")
 _CONVENTION = re.compile(r"(amdgpu_\w+|\w*cc|cc ?\d+|(?:spir|ptx|intel)_\w+) ")
@@ -152,10 +154,12 @@ def _call(scope: FunctionScope, word: str, text: str, tail: str) -> Value | None
     elif lowering is None:
         value.detail = _assembly(target, types)
         module.multiplies_matrices |= "mfma" in value.detail.text.lower()
+        module.sets_mode |= bool(_SETS_MODE.search(value.detail.text))
     elif lowering is By.READER:
         return SPELLINGS[op](scope, value)
     else:
         module.multiplies_matrices |= isinstance(lowering, Matrix)
+        module.sets_mode |= op is S_SETREG or op is SET_ROUNDING
         plain = params.count(PLAIN) == len(params)
         value.detail = IntrinsicCall(types, () if plain else params, nodes, allowed_error(scope, tail))
         if access := _intrinsic_access(lowering, args):

@@ -12,6 +12,7 @@ RULES: Rules = Rules()
 
 _QUIET = 0x7FC00000  # the bits that every quiet NaN has
 _MAX_DEPTH = 5
+_IEEE = ("ieee", "ieee")
 
 
 def _evaluate(value: Value, x: Value, bits: int, depth: int = 0) -> int | None:
@@ -50,7 +51,8 @@ def replace_nan_first(value: Value, b: Rewriter) -> Value | None:
     x, second = test.args
     if test.uses > 1 or not (second is x or (second.op is ops.CONST and second.imm == 0)):
         return None
-    if b.function.denormal_modes(F32) != ("ieee", "ieee"):  # the minimum would flush
+    # The minimum must not flush. A called function runs in its kernel's mode, whatever it states itself.
+    if not b.function.kernel or b.context.module.sets_mode or b.function.denormal_modes(F32) != _IEEE:
         return None
     for nan in (constant.imm, (constant.imm << 16) & MASK32):
         if nan & _QUIET == _QUIET and _evaluate(other, x, nan) == constant.imm:

@@ -107,6 +107,9 @@ def apply(site: Site, described: Operation, readers: list[Reader]) -> Callable[[
         function = described.ieee_function
     if described.directed and (rounding := site.mode.rounding(described.results[0].bits)):
         function = partial(described.directed, rounding)
+    elif described.directed and site.mode.fp16_overflow and described.results[0].name == "f16":
+        # In halves the result would be infinite before the mode could limit it.
+        return lambda wave: function(*(_widened(read(wave)) for read in readers))
     if described.saturates and site.mod("clamp"):
         return lambda wave: function(*(read(wave).astype(np.int64) for read in readers))
     match readers:
@@ -117,6 +120,10 @@ def apply(site: Site, described: Operation, readers: list[Reader]) -> Callable[[
         case [a, b, c]:
             return lambda wave: function(a(wave), b(wave), c(wave))
     return lambda wave: function(*[read(wave) for read in readers])
+
+
+def _widened(value: Array) -> Array:
+    return value.astype(np.float64) if value.dtype == np.float16 else value
 
 
 def _source(site: Site, described: Operation, index: int) -> Reader:

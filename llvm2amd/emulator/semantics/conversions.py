@@ -53,7 +53,10 @@ for _float, _width in (("f16", 16), ("f32", 32), ("f64", 32)):
         operation(_names, f"{_float} -> {_integer}", partial(to_integer, dtype=KINDS[_integer].dtype))
 for _byte in range(4):
     operation(
-        f"v_cvt_f32_ubyte{_byte}", "u32 -> f32", partial(lambda n, a: as_double(a >> (8 * n) & 0xFF), _byte)
+        f"v_cvt_f32_ubyte{_byte}",
+        "u32 -> f32",
+        partial(lambda n, a: as_double(a >> (8 * n) & 0xFF), _byte),
+        any_rounding=True,
     )
 for _integer in ("i16", "u16"):
     _normalise = partial(_normalised, KINDS[_integer].dtype)
@@ -62,11 +65,16 @@ for _integer in ("i16", "u16"):
     operation(f"v_cvt_pk_norm_{_integer}_f16", "f16 f16 -> u32", partial(_pair, _normalise))
     operation(f"v_cvt_pk_norm_{_integer}_f32", "f32 f32 -> u32", partial(_pair, _normalise))
     operation(f"v_cvt_pk_{_integer}_f32", "f32 f32 -> u32", partial(_pair, _truncate))
-operation("s_cvt_hi_f32_f16", "u32 -> f32", lambda a: (a >> 16).astype(np.uint16).view(np.float16))
+operation(
+    "s_cvt_hi_f32_f16",
+    "u32 -> f32",
+    lambda a: (a >> 16).astype(np.uint16).view(np.float16),
+    any_rounding=True,
+)
 operation("v_pack_b32_f16", "f16 f16 -> u32", partial(_pair, bits_of))
 operation("v_cvt_floor_i32_f32", "f32 -> i32", lambda a: to_integer(np.floor(a), "i4"))
 operation("v_cvt_nearest_i32_f32", "f32 -> i32", lambda a: to_integer(np.floor(as_double(a) + 0.5), "i4"))
-operation("v_cvt_off_f32_i4", "i32 -> f32", lambda a: ((a << 28) >> 28) / 16)
+operation("v_cvt_off_f32_i4", "i32 -> f32", lambda a: ((a << 28) >> 28) / 16, any_rounding=True)
 operation("v_cvt_pk_u8_f32 v_cvt_pkaccum_u8_f32", "f32 u32 u32 -> u32", _insert_byte)
 
 

@@ -18,7 +18,7 @@ def cache_key(options: Mapping[str, object]) -> str:
 
     Functions, passes and files can change under one name, so options that hold any get a new key each time.
     """
-    if not all(isinstance(value, str | int | None) for value in options.values()):
+    if options.get("rocm_path") or not all(isinstance(value, str | int | None) for value in options.values()):
         return uuid.uuid4().hex
     return hashlib.sha256(repr((_compiler_digest(), sorted(options.items()))).encode()).hexdigest()[:32]
 

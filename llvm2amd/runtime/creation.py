@@ -73,7 +73,7 @@ def to_device(
 def as_device_array(obj: object, stream: StreamLike = None, *, device: DeviceLike = AUTO) -> DeviceArray:
     """A view of another library's array, or of a mapped or managed one. Later work on `stream` may use it."""
     if isinstance(obj, DeviceArray):
-        return obj
+        return obj.bind(stream) if given_stream(stream) else obj
     consumer = stream_on(device_of(stream, device), stream)
     array = shared(obj, consumer)
     if array is None:

@@ -260,8 +260,8 @@ class DeviceRecord(DeviceArray):
     def __getitem__(self, index: object) -> Any:
         return super().__getitem__(self._field(index))
 
-    def __setitem__(self, index: object, value: ArrayLike | DeviceArray) -> None:
-        self.setitem(self._field(index), value)
+    def setitem(self, index: Any, value: ArrayLike | DeviceArray, stream: StreamLike = None) -> None:
+        super().setitem(self._field(index), value, stream)
 
     def __len__(self) -> int:
         return len(self.dtype.names or ())
@@ -271,4 +271,4 @@ class DeviceRecord(DeviceArray):
 
     def _field(self, index: object) -> object:
         """As in a numpy record, a number counts fields."""
-        return (self.dtype.names or ())[index] if isinstance(index, int) else index
+        return (self.dtype.names or ())[index] if isinstance(index, int | np.integer) else index

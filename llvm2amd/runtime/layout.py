@@ -142,6 +142,8 @@ class Layout(NamedTuple):
         return runs
 
     def view(self, dtype: DTypeLike) -> Layout:
+        if np.dtype(dtype).shape:
+            raise ValueError("an array cannot be viewed as a dtype that has a shape; reshape it afterwards")
         new, old = Layout.new((), dtype).dtype, self.dtype
         if new.itemsize == old.itemsize:
             return self._replace(dtype=new)

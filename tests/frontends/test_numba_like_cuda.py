@@ -80,7 +80,7 @@ def test_min_and_max_ignore_a_nan(targets, dtypes):
     np.testing.assert_array_equal(out, [np.fmin(a, b), np.fmax(a, b), [2, 2, 2, 4, 5], np.fmin(a, b)])
 
 
-def test_min_and_max_of_integers_and_on_the_cpu_are_as_before():
+def test_min_and_max_of_integers_and_on_the_cpu_keep_their_meaning():
     a, out = np.array([2**62 + 1]), np.zeros((4, 1), "i8")
     extremes[1, 1](a, a + 2, out)
     assert (out[:, 0] - a[0]).tolist() == [0, 2, 2, 0]

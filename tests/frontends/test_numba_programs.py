@@ -44,6 +44,13 @@ def test_a_ufunc_reduces_in_order():
         assert last_nonzero.reduce(np.array(values)) == max(values)
 
 
+def test_an_output_may_overlap_an_input(difference):
+    host = np.arange(100_000.0)
+    array = cuda.to_device(host)
+    difference(array[::-1], 1.0, out=array)
+    assert (array.copy_to_host() == host[::-1] - 1).all()
+
+
 def test_guvectorize():
     @numba.guvectorize(["f8[:, :], f8[:], f8, f8[:], f8[:]"], "(m,n),(n),()->(m),()", target="cuda")
     def apply(matrix, vector, scale, product, total):

@@ -131,7 +131,7 @@ def test_as_cuda_makes_tensors_on_the_cpu(torch):
     assert (torch.cuda.is_available, torch.version.hip) == before and not by_default.is_cuda
 
 
-def test_as_cuda_copies_where_a_gpu_would(torch):
+def test_as_cuda_copies_whenever_a_string_names_the_device(torch):
     hook.emulate("gfx942", as_cuda=True)
     on_host = torch.zeros(64)
     moved = on_host.cuda()

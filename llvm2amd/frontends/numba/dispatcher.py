@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NoReturn
 from weakref import WeakKeyDictionary
@@ -73,14 +73,23 @@ class Dispatcher(Inspection, dispatcher.Dispatcher):
             "options": self.targetoptions,
             "signatures": [] if self._can_compile else self.nopython_signatures,
             "specialized": self.specialized,
+            "extensions": self.extensions,
             "device": self._device,
             "cache": self._disk is not None,
             "settings": self._settings,
         }
 
     @classmethod
-    def _rebuild(cls, signatures: list[SignatureLike], specialized: bool, **made_of: Any) -> Dispatcher:
-        return cls(**made_of).restrict(signatures, specialized)
+    def _rebuild(
+        cls,
+        signatures: list[SignatureLike],
+        specialized: bool,
+        extensions: Sequence[Any] = (),
+        **made_of: Any,
+    ) -> Dispatcher:
+        result = cls(**made_of).restrict(signatures, specialized)
+        result.extensions += extensions
+        return result
 
     def restrict(self, signatures: list[SignatureLike], specialized: bool = False) -> Dispatcher:
         """Type the function now for these signatures, if there are any, and for no others later."""

@@ -103,7 +103,8 @@ class _Function(serialize.ReduceMixin):
         case = self._cases[choose_signature(self.__name__, [each.dtypes for each in self._cases], inputs)]
         loop, shapes = loop_and_outputs(self._inputs, self._outputs, [np.shape(each) for each in inputs])
         outputs = list(map(partial(_output, stream), given, shapes, case.dtypes[self.nin :]))
-        values = [*map(partial(_input, stream), inputs, case.dtypes, case.ranks), *outputs]
+        safe = [_apart_from(outputs, each, stream) for each in inputs]
+        values = [*map(partial(_input, stream), safe, case.dtypes, case.ranks), *outputs]
         ranks = map(len, (*self._inputs, *self._outputs))
         run_loop(case.kernel, loop, list(zip(values, ranks, case.ranks, strict=True)), stream)
         stays = any(isinstance(each, DeviceArray) for each in inputs)
@@ -142,6 +143,16 @@ class _Function(serialize.ReduceMixin):
         for last in reversed(left_over):
             values = self(values, last, stream=stream)
         return values[0]
+
+
+def _apart_from(outputs: list[DeviceArray], value: Any, stream: StreamLike) -> Any:
+    """A copy, if one work-item could overwrite what another has yet to read."""
+    if isinstance(value, DeviceArray):
+        low, high = value.layout.bounds
+        others = [each.layout.bounds for each in outputs if each.layout != value.layout]
+        if any(low < end and start < high for start, end in others):
+            return to_device(value, stream, to=device_array(value.shape, value.dtype, stream=stream))
+    return value
 
 
 def _input(stream: StreamLike, value: Any, dtype: np.dtype[Any], rank: int) -> object:

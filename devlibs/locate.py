@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from glob import escape, glob
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from llvm2amd.errors import CompileError
 
-# As clang reads them: the first is the root of an installation, the others list folders of bitcode.
+# Those that clang reads. Each names installations or folders of bitcode.
 ENVIRONMENT_VARIABLES = ("ROCM_PATH", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "HIP_PATH")
 SYSTEM_ROOTS = ("/opt/rocm", "/opt/rocm-*", "/usr", "/usr/local")
 INSTALL_COMMAND = 'pip install "llvm2amd[devlibs]"'
@@ -67,12 +68,16 @@ def _roots() -> Iterator[tuple[str, str]]:
             if os.path.isdir(folder := os.path.join(entry, package, inside)):
                 yield folder, f"the Python package {package}"
     for pattern in SYSTEM_ROOTS:
-        for root in sorted(glob(pattern), reverse=True) or [pattern]:
+        for root in sorted(glob(pattern), key=_version, reverse=True) or [pattern]:
             yield root, "a system folder"
+
+
+def _version(path: str) -> tuple[list[int], str]:
+    return [int(digits) for digits in re.findall("[0-9]+", path)], path
 
 
 def _bitcode_under(root: str) -> str | None:
     for layout in _LAYOUTS:
         if matches := glob(os.path.join(escape(root), layout, _MARKER)):
-            return os.path.abspath(os.path.dirname(max(matches)))
+            return os.path.abspath(os.path.dirname(max(matches, key=_version)))
     return None

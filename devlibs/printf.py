@@ -39,6 +39,7 @@ _FORMAT_ESCAPES = {
     ord(byte): b"\\" + name.encode() for byte, name in zip("\a\b\f\n\r\v", "abfnrv", strict=True)
 }
 _FORMAT_ESCAPES |= {ord(":"): rb"\72"}
+_LIKE_AN_ESCAPE = re.compile(rb"\\(?:[abfnrv]|72)")  # A backslash has no escape of its own.
 
 STRING_SIZE = Definition(
     "i64",
@@ -268,6 +269,10 @@ def _through_buffer(arguments: list[_Argument], number: int) -> tuple[Definition
     lines.append("ret i32 0")
     declaration = "declare ptr addrspace(1) @__printf_alloc(i32)"
     definition = Definition("i32", [each.type for each in arguments], "\n".join(lines), declaration)
+    if misread := _LIKE_AN_ESCAPE.search(arguments[0].string or b""):
+        raise CompileError(
+            f"OpenCL would take the backslash in {misread[0].decode()} for an escape; print it with %c"
+        )
     escaped = b"".join(_FORMAT_ESCAPES.get(byte, bytes([byte])) for byte in arguments[0].string or b"")
     return definition, "".join(f"{item}:" for item in (number, len(sizes), *sizes)).encode() + escaped
 

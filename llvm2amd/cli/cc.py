@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     command: list[str] = arguments.command
-    if not command:
+    if not command or not command[0]:
         raise UsageError("name a compiler and its arguments, as in: llvm2amd cc clang++ -c kernel.hip")
     if may_compile_for_gpu(command):
         if not os.path.basename(command[0]).startswith("hipcc"):  # clang has another name for hipcc's flag

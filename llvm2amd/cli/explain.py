@@ -118,5 +118,5 @@ def _images(data: bytes, arguments: Namespace) -> Iterator[Image]:
 def _output_path(arguments: Namespace) -> Path | None:
     """None is standard output."""
     if arguments.output is None and arguments.html and arguments.input != STANDARD_STREAM:
-        return Path(arguments.input).with_suffix(".html")
+        return Path(os.path.splitext(arguments.input)[0] + ".html")
     return None if arguments.output in (None, STANDARD_STREAM) else Path(arguments.output)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,8 +55,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    parsed = {text: parse_value(text) for text in arguments.values}  # An array named twice is one buffer.
-    values = [parsed[text] for text in arguments.values]
+    words: list[str] = arguments.values
+    # An array named twice is one buffer, but zeros are new each time.
+    firsts = [at if word.startswith("zeros:") else words.index(word) for at, word in enumerate(words)]
+    parsed = {at: parse_value(words[at]) for at in dict.fromkeys(firsts)}
+    values = [parsed[at] for at in firsts]
+    arrays = {at: value for at, value in parsed.items() if isinstance(value, ArrayArgument)}
+    _check_outputs(arguments, list(arrays.values()))
     explains, device = (
         arguments.explain or arguments.explain_html,
         device_for(arguments.device, arguments.sanitize),
@@ -77,19 +84,26 @@ def run(arguments: Namespace) -> int:
             progress=progress,
         )
     sys.stdout.write(result.stdout)
-    for text, value in parsed.items():
-        if not isinstance(value, ArrayArgument):
-            continue
+    for at, value in arrays.items():
         if path := value.destination or (arguments.in_place and value.changed and value.origin):
             value.save(path)
         elif value.changed:
-            print(f"argument {arguments.values.index(text)} ({text}):\n{value.array}")
+            print(f"argument {at} ({words[at]}):\n{value.array}")
     if isinstance(compiled, CodeObject):
         if arguments.explain:
             sys.stdout.write(compiled.explain(launch=result))
         if arguments.explain_html:
             write_atomically(arguments.explain_html, compiled.explain(launch=result, html=True).encode())
     return 0
+
+
+def _check_outputs(arguments: Namespace, arrays: list[ArrayArgument]) -> None:
+    inputs = [arguments.input, *(each.origin for each in arrays if each.origin)]
+    refuse_overwriting([arguments.explain_html], inputs, arguments)
+    outputs = filter(None, [arguments.explain_html, *(each.destination for each in arrays)])
+    for place, uses in Counter(map(os.path.realpath, outputs)).items():
+        if uses > 1:
+            raise UsageError(f"{uses} results would be written to {place}")
 
 
 @contextmanager
@@ -115,7 +129,6 @@ def _emulator(device: DeviceLike) -> DeviceLike:
 
 
 def _code(arguments: Namespace, device_name: DeviceLike) -> CodeObject | bytes:
-    refuse_overwriting([arguments.explain_html], [arguments.input], arguments)
     data = read_binary(arguments.input)
     if is_binary(data):
         if arguments.targets:

@@ -18,7 +18,7 @@ class KernelInfo:
     name: str
     vgprs: int  # without AGPRs
     agprs: int
-    sgprs: int  # with VCC and the other special registers, as llc counts them
+    sgprs: int  # with VCC and the other special registers
     lds_bytes: int  # per workgroup, without dynamic LDS
     scratch_bytes: int  # per work-item
     occupancy: int  # waves per SIMD

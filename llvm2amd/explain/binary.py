@@ -79,6 +79,10 @@ def _study(
 
 def _resources(kernel: Kernel, dynamic_lds: int) -> Note:
     descriptor, size = kernel.descriptor, kernel.max_workgroup_size
+    if (lds := descriptor.group_segment_fixed_size + dynamic_lds) > kernel.target.lds_bytes:
+        raise CodeObjectError(
+            f"{kernel.name} would need {lds:,} bytes of LDS, more than {kernel.target.name} has"
+        )
     amounts = (
         count(descriptor.allocated_vgprs(kernel.target), "vector register"),
         f"{count(descriptor.group_segment_fixed_size, 'byte')} of LDS",

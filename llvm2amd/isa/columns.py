@@ -149,7 +149,6 @@ class Columns:
     has_literal_factor = Flag("*fmamk*")
     is_div_fmas = Flag("v_div_fmas_*")
     is_dot = Flag("v_dot*")
-    is_dot2 = Flag("v_dot2*")
     is_packed = Flag("v_pk_*")
     is_mixed = Flag("*_mix*")  # each source is an f16 or an f32
     is_and = Flag("v_and_b32")

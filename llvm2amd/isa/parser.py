@@ -20,7 +20,7 @@ from llvm2amd.isa.tables import Isa
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _SYMBOL = rf"[A-Za-z_.$][\w.$]*|{_QUOTED}"
-_LEXEME = re.compile(rf"{_QUOTED}|;.*|//.*|/\*.*?\*/|::|\s*(?:<<|>>|[:*+](?!:))\s*|\s+-\s+|.", re.S)
+_LEXEME = re.compile(rf"{_QUOTED}|;.*|//.*|/\*.*?\*/|::|\s*(?:<<|>>|[:*+](?!:))\s*|\s+[-/|&^]\s+|.", re.S)
 _MNEMONIC = re.compile(r"(\w+?)(_e32|_e64|_e64_dpp|_dpp|_sdwa)?")
 _MODIFIER = re.compile(r"([a-z]\w*):(.*)", re.S)
 _RELOCATED = re.compile(rf"({_SYMBOL})@(rel32@(?:lo|hi))([+-].*)?")
@@ -101,7 +101,11 @@ def _pairs(isa: Isa, *mnemonics: str) -> Iterator[Opcode]:
 
 
 def _unquoted(name: str) -> str:
-    return re.sub(r'\\(["\\])', r"\1", name[1:-1]) if name.startswith('"') else name
+    return (
+        re.sub(r'\\(["\\n])', lambda match: match[1].replace("n", "\n"), name[1:-1])
+        if name.startswith('"')
+        else name
+    )
 
 
 class _Attempt:

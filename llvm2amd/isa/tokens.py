@@ -160,6 +160,8 @@ def _hwreg(isa: Isa, arguments: list[str]) -> int:
 
 
 def _sendmsg(isa: Isa, arguments: list[str]) -> int:
+    if len(arguments) > 3:
+        raise AssemblyError("sendmsg takes at most three arguments")
     message, operation, stream, *_ = [*arguments, "0", "0"]
     return (
         named(message, isa.symbols("sendmsg"))

@@ -147,10 +147,7 @@ PROCESSORS = {
 }
 
 # Known by name, so that they are refused rather than taken for a misspelling.
-UNSUPPORTED = {
-    **dict.fromkeys(("gfx600", "gfx601", "gfx602", "gfx700", "gfx701", "gfx702", "gfx703"), ""),
-    **dict.fromkeys(("gfx704", "gfx705", "gfx940", "gfx941"), ""),
-}
+UNSUPPORTED = ("gfx600", "gfx601", "gfx602", *(f"gfx70{n}" for n in range(6)), "gfx940", "gfx941")
 
 _WHAT_SWITCHES_OFF = f"only {' and '.join(SWITCHES)} can be switched off"
 _OPTIONAL_FEATURES = {"cumode": "cumode", "vector-uniform-add": "vector_uniform_add"}  # by option
@@ -327,7 +324,8 @@ def _switch_off(target: Target, names: list[str]) -> Target:
 def _find_processor(spelling: str) -> str:
     if spelling in PROCESSORS:
         return spelling
-    aliases = {name: processor.aliases for name, processor in PROCESSORS.items()} | UNSUPPORTED
+    aliases = {name: processor.aliases for name, processor in PROCESSORS.items()}
+    aliases |= dict.fromkeys(UNSUPPORTED, "")
     known = {_simplify(alias): name for name, rest in aliases.items() for alias in (name, *rest.split())}
     name = known.get(_simplify(spelling))
     if name is None:

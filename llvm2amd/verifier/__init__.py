@@ -6,7 +6,7 @@ features of a target: its rules are chosen by family.
     operations   what one instruction reads, writes and is
     graph        the paths: branches, long jumps, calls and returns
     rules        how a rule follows those paths from one instruction to a later one
-    counters, cdna, mfma, accumulators, rdna, scalar_pairs, wmma    the rules
+    counters, cdna, mfma, accumulators, rdna, scalar_pairs, wmma, cooperation    the rules
     errata       the rules for faults of particular processors
     resources    registers, the kernel descriptor and the metadata
     findings     what is reported

@@ -156,7 +156,7 @@ def bits(halves):
 @pytest.mark.parametrize("target", TARGETS)
 def test_results_depend_only_on_the_sources_that_the_sanitizer_lists(target, request):
     """Everything else is scrambled. The results must not change, and nothing else may be written."""
-    bench, wrong = Bench(target), []
+    bench, wrong, checked = Bench(target), [], 0
     for inst in instructions(target, bench.machine.wave_size, request.config.getoption("--exhaustive")):
         if inst.op.unit == "salu" or re.search("movrel|swaprel", inst.op.name):
             continue
@@ -174,9 +174,11 @@ def test_results_depend_only_on_the_sources_that_the_sanitizer_lists(target, req
                 )
         except (Fault, TakeTurns):
             continue
+        checked += 1
         same = not ((first[0] ^ second[0]) & written).any() and all(
             map(np.array_equal, first[1:], second[1:])
         )
         if not same or ((first[0] ^ vectors) & ~written).any():
             wrong.append(f"{step.name} {inst.op.form}")
     assert not wrong, ", ".join(wrong)
+    assert checked > 300

@@ -110,7 +110,7 @@ def test_a_pass_that_cannot_be_pickled_costs_only_the_explanation():
         copy.explain()
 
 
-def test_a_plain_compile_loads_none_of_it():
+def test_a_plain_compile_loads_none_of_its_modules():
     script = (
         f"import sys, pathlib, llvm2amd; llvm2amd.compile(pathlib.Path({str(VADD)!r}), 'gfx950');"
         "prefixes = 'llvm2amd.explain', 'llvm2amd.passes.custom';"

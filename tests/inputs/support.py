@@ -4,7 +4,7 @@ import pytest
 
 import llvm2amd
 
-# One of each family, and two of them without the optimiser.
+# One of each family from CDNA2 and RDNA2 on, and two of them without the optimiser.
 _BUILDS = [("gfx90a", 3), ("gfx942", 0), ("gfx950", 3), ("gfx1030", 2), ("gfx1100", 3), ("gfx1201", 0)]
 on_every_family = pytest.mark.parametrize(("target", "level"), [*_BUILDS, ("gfx1250", 3)])
 on_two_families = pytest.mark.parametrize(("target", "level"), [("gfx942", 0), ("gfx1201", 3)])

@@ -272,7 +272,8 @@ def test_the_modes_have_llvms_numbers():
         ours, theirs = np.zeros((2, 2), "i4")
         for code, out in zip(codes, (ours, theirs), strict=True):
             llvm2amd.launch(code, "k", 1, 1, [out, number])
-        assert ours.tolist() == theirs.tolist() == [number, ours[1]]
+        assert ours.tolist() == theirs.tolist()
+        assert ours[0] == number
 
 
 def test_ties_away_is_no_mode():

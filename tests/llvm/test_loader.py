@@ -6,6 +6,7 @@ import pytest
 
 import llvm2amd
 from llvm2amd import CompileError
+from llvm2amd.codeobject.reader import read_code_object
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.source import read_source
 from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized
@@ -131,6 +132,11 @@ def test_opencls_callable_copy_of_a_kernel_is_dropped():
     assert "__clang_ocl_kern_imp" not in prepared(case("opencl/fir_constant").ir)
 
 
+def machine_code(code, name):
+    image = read_code_object(bytes(code))
+    return bytes(image.read(image.symbols[name].address, image.symbols[name].size))
+
+
 def test_debug_information_changes_no_code():
     plain, debug = (llvm2amd.compile(case(name).ir, "gfx950") for name in ("hip/nbody", "hip/nbody_g"))
-    assert plain.kernels["nbody"].code_bytes == debug.kernels["nbody"].code_bytes
+    assert machine_code(plain, "nbody") == machine_code(debug, "nbody")

@@ -154,7 +154,7 @@ def test_exec_waits_for_a_scratch_access_that_reads_no_register():
     check(body, "gfx1250")
 
 
-def test_a_misaligned_scalar_pair_that_is_read_twice_is_copied_once():
+def test_a_misaligned_scalar_pair_that_is_read_twice_stays_within_the_constant_bus():
     body = """
         %second = getelementptr i32, ptr addrspace(1) %in, i32 1
         %x = load double, ptr addrspace(1) %in, align 4, !invariant.load !{}

@@ -86,7 +86,7 @@ def test_a_frozen_argument_promises_nothing(passing):
       store i32 %low, ptr addrspace(1) %out
       ret void
     }}"""
-    out = np.zeros(1, np.uint32)
+    out = np.full(1, 99, np.uint32)
     llvm2amd.launch(llvm2amd.compile(ir, "gfx942", optimize_ir=False), "k", 1, 1, [out, 100])
     assert out[0] < 8
 

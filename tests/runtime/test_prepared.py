@@ -248,7 +248,7 @@ def test_recursion_gets_the_same_stack_on_both_devices(device, monkeypatch):
 
 
 def test_an_array_inside_another_stays_aligned(device):
-    memory = np.zeros(16, np.int32)
+    memory = np.ones(16, np.int32)
     load().launch("addresses", 1, 1, [memory.view(np.uint8)[1:], memory[1:]])
     assert memory[1] % 4 == 0
 

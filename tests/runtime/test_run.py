@@ -139,3 +139,27 @@ def test_a_terminal_shows_progress(command, monkeypatch):
     monkeypatch.setattr("llvm2amd.cli.run._QUIET_SECONDS", 0)
     assert command(line)[0] == 0
     assert re.search(r"512/1000 .* [\d,]+ instructions", screen.getvalue())
+
+
+def test_zeros_are_a_new_array_each_time(command):
+    status, printed, _ = command(f"{RUN} a.npy zeros:f32:4 zeros:f32:4 4")
+    assert (status, printed) == (0, "argument 2 (zeros:f32:4):\n[0. 1. 2. 3.]\n")
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("a.npy b.npy zeros:f32:4 4 --explain-html a.npy", "a.npy is an input"),
+        ("a.npy o.npy=b.npy o.npy=zeros:f32:4 4", "2 results would be written to"),
+    ],
+)
+def test_no_result_replaces_an_array(command, words, message):
+    status, _, error = command(f"{RUN} {words}")
+    assert status and message in error
+    assert np.load("a.npy").tolist() == [0, 1, 2, 3]
+
+
+def test_a_binary_is_not_explained_for_a_launch_that_cannot_start(command):
+    llvm2amd.compile(ROOT / "examples/vadd.ll", "gfx942").save("k.hsaco")
+    status, _, error = command("explain k.hsaco --dynamic-lds 999999")
+    assert status and "999,999 bytes of LDS" in error

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -111,6 +113,13 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[str], ar
     for path in map(Path, filter(None, (*outputs, arguments.reproducer))):
         if path.exists() and _identity(path) in read:
             raise UsageError(f"{path} is an input, and would be overwritten; choose another name with -o")
+
+
+def refuse_sharing(outputs: Iterable[str | Path | None], clash: str) -> None:
+    """No two outputs may be one file. In the error, `clash` stands between their number and that file."""
+    for place, uses in Counter(os.path.realpath(path) for path in outputs if path).items():
+        if uses > 1:
+            raise UsageError(f"{uses} {clash} {place}")
 
 
 def named_targets(arguments: Namespace) -> list[str]:

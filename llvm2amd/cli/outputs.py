@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from llvm2amd.cli import UsageError
-from llvm2amd.cli.arguments import STANDARD_STREAM, named_targets, refuse_overwriting
+from llvm2amd.cli.arguments import STANDARD_STREAM, named_targets, refuse_overwriting, refuse_sharing
 from llvm2amd.codeobject.files import write_atomically
 
 _SUFFIXES = {"shared": ".hsaco", "obj": ".o", "asm": ".s", "llvm": ".linked.ll", "bitcode": ".linked.bc"}
@@ -48,9 +47,7 @@ def plan_outputs(arguments: Namespace, kind: str) -> list[Output]:
             outputs.append(Output(name, group, bundle, path))
     paths = [output.path for output in outputs if output.path]
     refuse_overwriting(paths, arguments.inputs, arguments)
-    for place, uses in Counter(map(os.path.realpath, paths)).items():
-        if uses > 1:
-            raise UsageError(f"{uses} inputs would be compiled to {place}")
+    refuse_sharing(paths, "inputs would be compiled to")
     return outputs
 
 

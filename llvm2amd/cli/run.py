@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +18,7 @@ from llvm2amd.cli.arguments import (
     named_targets,
     options_from,
     refuse_overwriting,
+    refuse_sharing,
     target_from,
 )
 from llvm2amd.cli.binaries import read_binary
@@ -100,10 +99,8 @@ def run(arguments: Namespace) -> int:
 def _check_outputs(arguments: Namespace, arrays: list[ArrayArgument]) -> None:
     inputs = [arguments.input, *(each.origin for each in arrays if each.origin)]
     refuse_overwriting([arguments.explain_html], inputs, arguments)
-    outputs = filter(None, [arguments.explain_html, *(each.destination for each in arrays)])
-    for place, uses in Counter(map(os.path.realpath, outputs)).items():
-        if uses > 1:
-            raise UsageError(f"{uses} results would be written to {place}")
+    outputs = [arguments.explain_html, *(each.destination for each in arrays)]
+    refuse_sharing(outputs, "results would be written to")
 
 
 @contextmanager

@@ -349,9 +349,8 @@ class Spiller:
         if room < 0 or calls:
             used = [v for v in used if v in self.exits[preheader].names]
         idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
-        if (
-            not self.scalar and room < passing
-        ):  # Without a few to spare, tuples fit only by moving in each trip.
+        # Without a few to spare, tuples fit only by moving in each trip.
+        if not self.scalar and room < passing:
             room -= self.limit // _LOOP_SLACK
         return used + idle[: max(room, 0)]
 

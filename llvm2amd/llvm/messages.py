@@ -55,6 +55,7 @@ class Job(NamedTuple):
     already_optimized: bool  # so the middle end is needed only if something gets linked in
     vectorize: bool = True
     layout: Layout = GPU_LAYOUT
+    relocatable: bool = False  # so a linker may yet define what is called
 
 
 class Read(NamedTuple):

@@ -61,6 +61,7 @@ def prepare(ir: object, target: Target, options: Options) -> str:
         optimized,
         pairs_floats or any(map(moves_narrow_data, sources)),
         layout,
+        options.relocatable,
     )
     if options.transform is not None:
         source = _transformed(_run(job._replace(opt_level=0), options), options.transform)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import filterfalse
 
 from llvmlite import binding
 
-from llvm2amd.devlibs.catalog import library_of, may_define
+from llvm2amd.devlibs.catalog import built_in, library_of, may_define
 from llvm2amd.devlibs.intrinsics import may_need_routing, route_intrinsics
 from llvm2amd.devlibs.irtext import add_function_attribute
 from llvm2amd.devlibs.printf import lower_printf
@@ -52,6 +54,7 @@ class Session:
     ) -> None:
         self._job = job
         self._context = context
+        self._locate = locate
         self._afterwards = afterwards
         self._linker = LibraryLinker(job.machine, job.controls, job.layout, locate)
         self._needs_optimizing = job.opt_level > 0 and not job.already_optimized
@@ -128,6 +131,8 @@ class Session:
     def _link_libraries(self) -> None:
         middle_end.prune(self._module, self._job.machine)
         wanted = list(filter(may_define, function_names(self._module, declared=True)))
+        if self._job.relocatable:
+            wanted = list(filterfalse(self._is_for_the_linker, wanted))
         if not wanted:
             return
         linked = self._linker.link(self._module, wanted, self._context)
@@ -140,6 +145,15 @@ class Session:
             self._needs_optimizing |= bool(linked)
         else:
             middle_end.inline_and_prune(self._module, self._job.machine, linked)
+
+    def _is_for_the_linker(self, name: str) -> bool:
+        """A C++ function of the user's is named as OpenCL's built-ins are, and needs no opencl.bc."""
+        if library_of(name) != "opencl" or built_in(name, self._job.controls):
+            return False
+        try:
+            return not os.path.isfile(os.path.join(self._locate(name), "opencl.bc"))
+        except NoLibrariesError:
+            return True
 
     def _optimize(self) -> str:
         if self._needs_optimizing:

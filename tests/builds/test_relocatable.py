@@ -3,6 +3,7 @@
 import io
 import pickle
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -371,6 +372,14 @@ def test_library_functions_can_be_left_to_the_linker():
         assert "__ocml_tan_f32" not in symbols(ours(ir, "gfx942", rocm_path=device_libs()))
     with pytest.raises(CompileError, match="undefined function @__ocml_tan_f32"):
         llvm2amd.compile(ir, "gfx942", device_libraries=False)
+
+
+@pytest.mark.parametrize("installed", [[], ["ocml.bc", "ockl.bc"]])
+def test_a_cpp_function_is_left_to_the_linker_without_opencls_library(installed, tmp_path):
+    for name in installed:
+        shutil.copy(f"{device_libs()}/{name}", tmp_path)
+    ir = kernel("%r = call i32 @_Z1fi(i32 %id)", "declare i32 @_Z1fi(i32)")
+    assert not symbols(ours(ir, "gfx942", rocm_path=tmp_path))["_Z1fi"][2]
 
 
 def test_an_object_is_not_taken_for_linked_code():

@@ -21,7 +21,6 @@ _DEFINITION = re.compile(r"\ndefine .*")
 _UNNAMED_ADDRESS = re.compile(r"\) (?:local_)?unnamed_addr ")
 _MODULE_FLAGS = re.compile(r"\n!llvm\.module\.flags = !\{(.*)\}")
 _FLAG = re.compile(r'\n(!\d+) = (?:distinct )?!\{i32 \d+, !"([^"]*)", i32 (\d+)\}')
-_COUNTED_LOOP = re.compile(r" = icmp [a-z ]+ i\d+ %\S+, [1-9]\d*\b.*\n  br i1 .*, !llvm\.loop !")
 _NARROW_ACCESS = re.compile(r" (?:load|store) (?:<\d+ x )?(?:i8|i16|half|bfloat)\b")
 _FP128_NEGATION = re.compile(r" = fneg (?:\w+ )*(?:<\d+ x )?fp128\b")
 _MATRIX_INTRINSIC = re.compile(r"@llvm\.amdgcn\.(?:mfma|wmma)\.")
@@ -80,15 +79,12 @@ def is_optimized(source: Source) -> bool:
 
 
 def gains_from_more_optimization(source: Source, pairs_floats: bool) -> bool:
-    """A second run of the middle end mostly finds nothing, except for these two.
-
-    It unrolls a counted loop that the first run shrank, and pairs accumulators that were optimised for a
-    processor without packed arithmetic.
+    """A second run of the middle end mostly finds nothing, except that it pairs accumulators which were
+    optimised for a processor without packed arithmetic.
     """
     code = source.code
     unpaired = pairs_floats and code.count(" = phi float ") >= _MANY_ACCUMULATORS
-    unpaired = unpaired and " = phi <2 x float> " not in code and not _MATRIX_INTRINSIC.search(code)
-    return unpaired or ("!llvm.loop" in code and bool(_COUNTED_LOOP.search(code)))
+    return unpaired and " = phi <2 x float> " not in code and not _MATRIX_INTRINSIC.search(code)
 
 
 def moves_narrow_data(source: Source) -> bool:

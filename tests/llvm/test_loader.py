@@ -93,9 +93,7 @@ def test_optimised_input_is_recognised(name, expected):
 @pytest.mark.parametrize(
     ("lines", "pairs_floats", "expected"),
     [
-        ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, True),
-        ("%c = icmp eq i32 %i, %n\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, False),
-        ("%c = icmp eq i32 %i, 0\n  br i1 %c, label %a, label %b, !llvm.loop !1", False, False),
+        ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", True, False),
         ("%s = phi float [ 0.0, %a ]\n" * 16, True, True),
         ("%s = phi float [ 0.0, %a ]\n" * 16, False, False),
     ],

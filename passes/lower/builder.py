@@ -75,6 +75,7 @@ class Lowerer(Builder):
         self.target = context.target
         self.isa = context.isa
         self.added_blocks = False
+        self.owes_quotients = False  # see `float_division.expand_quotients`
         self.leaves = Leaves(self)
         # Expansions in this block that branch, which value numbering could not share afterwards.
         self.expansions: dict[tuple[object, ...], Sequence[Value]] = {}

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.core import AFN, ARCP, CONTRACT, Value
 from llvm2amd.ir.details import Accuracy, IntrinsicCall
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.types import F16, F32, F64, I32, I64
+from llvm2amd.passes.lower.builder import Lowerer
 from llvm2amd.passes.lower.formats import Floats, float_rule, narrow, widen
 
 _ZERO_OR_POSITIVE_INFINITY = 0x260  # classes of v_cmp_class
 _SMALLEST_NORMAL = 2.0**-126
 # How many bits of a quotient one round of a remainder can take with the hardware's reciprocal.
 _REMAINDER_STEP = 18
+_SHORTFALL = 1 - 2.0**-19  # makes an estimate of a reciprocal too small, as the hardware's is within 2**-23
 
 
 def _allowed_error(inst: Value) -> float:
@@ -35,7 +40,64 @@ def _divide(f: Floats, inst: Value, x: Value, y: Value) -> Value:
         return _times(f, x, _reciprocal(f, y) if flushes else _scaled_reciprocal(f.strict(), y))
     if error >= 2.5:
         return (_approximate_flushed if flushes else _approximate_scaled)(f.strict(), x, y)
+    if f.denormal_mode == "ieee" and f.b.target.has("fast_f64") and not f.b.context.module.sets_mode:
+        f.b.owes_quotients = True
+        return f.b.emit(ops.FDIV, I32, [x, y])
     return _EXACT_FLOAT[f.denormal_mode](f.strict(), x, y)
+
+
+def expand_quotients(b: Lowerer) -> None:
+    """Where doubles are fast, the best exact division of floats depends on how many share the divisor."""
+    replaced: dict[Value, Value] = {}
+    for block in b.function.blocks:
+        sharing = Counter([value.args[1] for value in block.insts if value.op is ops.FDIV])
+        reciprocals: dict[Value, tuple[Value, Value]] = {}
+        b.block, values, block.insts = block, block.insts, []
+        for value in values:
+            if value.op is not ops.FDIV:
+                block.insts.append(value)
+                continue
+            b.origin, f, (x, y) = value.origin, Floats(b, F32), value.args
+            if f.number(x) == 1:
+                replaced[value] = _exact_reciprocal(f, y)
+            elif sharing[y] > 1 or y.op is ops.CONST:
+                reciprocals[y] = reciprocals.get(y) or _split_reciprocal(f, y)
+                replaced[value] = _times_split(f, x, *reciprocals[y])
+            else:
+                replaced[value] = _exact_scaled(f, x, y)
+    b.function.substitute(replaced)
+
+
+def _to_double(f: Floats, x: Value) -> Value:
+    return f.b.valu("v_cvt_f64_f32", I64, x)
+
+
+def _exact_reciprocal(f: Floats, y: Value) -> Value:
+    """A step of third order takes the hardware's 23 bits past a double's. No reciprocal is a tie."""
+    wide, bottom = Floats(f.b, F64), _to_double(f, y)
+    estimate = wide.valu("rcp", bottom)
+    error = wide.fma(wide.neg(bottom), estimate, 1.0)
+    reciprocal = wide.fma(wide.fma(error, error, error), estimate, estimate)
+    return f.valu("div_fixup", f.b.valu("v_cvt_f32_f64", I32, reciprocal), y, 1.0)
+
+
+def _split_reciprocal(f: Floats, y: Value) -> tuple[Value, Value]:
+    """Two doubles that add up to 1 / y within 2**-56. They have one sign, so no infinities cancel."""
+    wide, number = Floats(f.b, F64), f.number(y)
+    if number and math.isfinite(number):
+        first = _SHORTFALL / number
+        return wide.value(first), wide.value(float(1 / Fraction(number) - Fraction(first)))
+    bottom = _to_double(f, y)
+    high = wide.mul(wide.valu("rcp", bottom), _SHORTFALL)
+    # For a divisor of zero or infinity the error is a NaN, which the minimum passes over.
+    error = wide.op(ops.FMIN, wide.fma(wide.neg(bottom), high, 1.0), 0.5)
+    return high, wide.mul(high, wide.fma(error, error, error))
+
+
+def _times_split(f: Floats, x: Value, high: Value, low: Value) -> Value:
+    """A quotient of floats is a tie, which the double then is exactly, or at least 2**-50 away from one."""
+    wide, top = Floats(f.b, F64), _to_double(f, x)
+    return f.b.valu("v_cvt_f32_f64", I32, wide.fma(top, high, wide.mul(top, low)))
 
 
 def _times(f: Floats, x: Value, reciprocal: Value) -> Value:
@@ -107,8 +169,7 @@ def _exact_flushed(f: Floats, x: Value, y: Value) -> Value:
 
 def _exact_in_any_mode(f: Floats, x: Value, y: Value) -> Value:
     """A double has more than twice the bits, so rounding its quotient again does no harm."""
-    top, bottom = (f.b.valu("v_cvt_f64_f32", I64, value) for value in (x, y))
-    return f.b.valu("v_cvt_f32_f64", I32, _exact_scaled(Floats(f.b, F64), top, bottom))
+    return f.b.valu("v_cvt_f32_f64", I32, _exact_scaled(Floats(f.b, F64), _to_double(f, x), _to_double(f, y)))
 
 
 _EXACT_FLOAT = {"ieee": _exact_scaled, "flush": _exact_flushed, "dynamic": _exact_in_any_mode}

@@ -81,6 +81,8 @@ def lower(function: Function, context: Context) -> bool:
         _lower_terminator(b, b.block.term)
     for block, groups in joins:
         _fill_phis(b, block, groups)
+    if b.owes_quotients:
+        float_division.expand_quotients(b)
     if b.added_blocks:
         cfg.sort_blocks(function)
     function.low = True

@@ -4,6 +4,7 @@ Needs variables, allocas and kernel parameters still in place. Sets `root`, `inv
 `Access`.
 In `out[i] = in[0]`, the load is invariant, and so may be scalar: no store can come before it. Unless one
 of the two pointers is `noalias`, it is also `overwritten`: the store must stay behind it.
+A fence is invariant if no store to global memory comes before any fence, so that no cache can be stale.
 """
 
 from __future__ import annotations
@@ -60,9 +61,22 @@ def run(function: Function, context: Context) -> bool:
             _mark_apart(
                 to_lds, find(function, context, ops.LOAD) + find_lowered(function, context, Transposing)
             )
-    if candidates:
-        _mark_unwritten(function, candidates, context.module)
+    fences = find(function, context, ops.FENCE) if function.kernel else []
+    if candidates or fences:
+        published = _mark_unwritten(function, candidates, context.module)
+        if fences and not published and not _polls(function, context):
+            for fence in fences:
+                fence.access = access_of(fence)._replace(invariant=True)
     return bool(accesses)
+
+
+def _polls(kernel: Function, context: Context) -> bool:
+    """Might it wait for another's stores with no acquire, and count on a barrier to empty the cache?"""
+    accesses = map(access_of, find(kernel, context, *ops.ACCESSES))
+    buffered = find_lowered(kernel, context, Buffer)
+    return any(not each.simple and each.space not in (LDS, PRIVATE) for each in accesses) or any(
+        each.op.removable and each.args[-1].imm for each in buffered
+    )
 
 
 def _mark_apart(writers: list[Value], readers: list[Value]) -> None:
@@ -123,7 +137,8 @@ def _root_set(access: Access) -> int:
 def _effect(value: Value, module: Module) -> tuple[int, bool]:
     """The roots in global memory that it may change, and whether it synchronises the workgroup."""
     if isinstance(value.op, Intrinsic):
-        return _EVERYTHING if value.op.effects is Effects.WRITES else 0, value.op.effects in _ORDERING
+        orders = value.op.effects in _ORDERING and value.op.key is not Buffer
+        return _EVERYTHING if value.op.effects is Effects.WRITES else 0, orders
     if access := value.access:
         if access.ordering in _ACQUIRING and not access.scope.startswith(_WITHIN_WORKGROUP):
             return _EVERYTHING, True  # what another workgroup, kernel or the host wrote becomes visible
@@ -140,7 +155,8 @@ def _effect(value: Value, module: Module) -> tuple[int, bool]:
 Event = tuple[Value, int, bool]
 
 
-def _mark_unwritten(kernel: Function, loads: set[Value], module: Module) -> None:
+def _mark_unwritten(kernel: Function, loads: set[Value], module: Module) -> int:
+    """Returns the roots whose changes a wave may learn of by synchronising."""
     events = [
         [(each, *_effect(each, module)) for each in block.insts if each.access or not each.op.removable]
         for block in kernel.blocks
@@ -154,6 +170,7 @@ def _mark_unwritten(kernel: Function, loads: set[Value], module: Module) -> None
         if value in loads and not before & _root_set(access := access_of(value)):
             overwritten = bool(anywhere & _root_set(access))
             value.access = access._replace(invariant=True, overwritten=overwritten)
+    return published
 
 
 def _written_before(

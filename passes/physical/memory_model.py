@@ -203,7 +203,8 @@ class _Atomic:
 def _plan_fence(target: Target, access: Access) -> Plan:
     atomic = _Atomic(target, access, is_fence=True)
     before = atomic.release() if atomic.releases else atomic.wait_for_all()
-    return Plan(before, after=atomic.invalidate() if access.ordering in ACQUIRING else ())
+    may_be_stale = access.ordering in ACQUIRING and not access.invariant
+    return Plan(before, after=atomic.invalidate() if may_be_stale else ())
 
 
 def _plan_atomic(target: Target, access: Access, kind: str, returns: bool) -> Plan:
@@ -262,7 +263,8 @@ def _governing_access(inst: Instruction) -> Access | None:
     access, unit = inst.access, inst.op.unit
     if access and (access.ordering or access.volatile or access.nontemporal):
         space = LDS if unit == "lds" else access.space
-        return Access(space, 0, 1, access.ordering, access.scope, access.volatile, access.nontemporal)
+        fresh = access.invariant and inst.op is FENCE
+        return Access(space, 0, 1, access.ordering, access.scope, access.volatile, access.nontemporal, fresh)
     return Access(FLAT) if unit != "lds" and inst.op.is_atomic else None
 
 

@@ -112,3 +112,23 @@ def test_roots_tell_lds_variables_apart(first, second, overlap):
         *(f"store i32 0, ptr addrspace(3) {pointer}" for pointer in (first, second)),
     )
     assert may_overlap(*(store.access for store in values(function, "store"))) == overlap
+
+
+FENCE = 'fence syncscope("workgroup") acq_rel'
+
+
+@pytest.mark.parametrize(
+    ("lines", "invariant"),
+    [
+        ((LOAD, FENCE, STORE), True),
+        (("store i32 1, ptr addrspace(3) @a", FENCE), True),
+        ((STORE, FENCE), False),
+        (("br label %loop", "loop:", FENCE, STORE, "br i1 %c, label %loop, label %end", "end:"), False),
+        (("call void @g()", FENCE), False),
+        (('fence syncscope("agent") acquire',), False),
+        ((FENCE, "%x = load volatile i32, ptr addrspace(1) %in"), False),
+        ((FENCE, "%x = load atomic i32, ptr addrspace(1) %in monotonic, align 4"), False),
+    ],
+)
+def test_a_fence_is_invariant_if_no_cache_can_be_stale(lines, invariant):
+    assert [fence.access.invariant for fence in values(kernel(*lines), "fence")] == [invariant]

@@ -8,7 +8,7 @@ from llvm2amd.ir.core import Value, const
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.intrinsics.row import Valu, lowering_as
 from llvm2amd.ir.op import Op
-from llvm2amd.ir.types import I32
+from llvm2amd.ir.types import I1, I32, I64
 from llvm2amd.passes.banks.choice import can_select
 from llvm2amd.passes.lower import packing, words
 from llvm2amd.passes.lower.builder import TRUE, ZERO, Lowerer, container
@@ -35,6 +35,19 @@ _MULTIPLIES: dict[Op, tuple[str, str]] = {
     intrinsics.MUL_I24: ("v_mul_i32_i24", "v_mul_hi_i32_i24"),
     intrinsics.MUL_U24: ("v_mul_u32_u24", "v_mul_hi_u32_u24"),
 }
+# LLVM's numbers for the predicates.
+_PREDICATES: dict[Op, dict[int, Op]] = {
+    intrinsics.WAVE_FCMP: {
+        **dict(enumerate([ops.FOEQ, ops.FOGT, ops.FOGE, ops.FOLT, ops.FOLE, ops.FONE, ops.FORD], 1)),
+        **dict(enumerate([ops.FUNO, ops.FUEQ, ops.FUGT, ops.FUGE, ops.FULT, ops.FULE, ops.FUNE], 8)),
+    },
+    intrinsics.WAVE_ICMP: dict(
+        enumerate(
+            [ops.EQ, ops.NE, ops.UGT, ops.UGE, ops.ULT, ops.ULE, ops.SGT, ops.SGE, ops.SLT, ops.SLE], 32
+        )
+    ),
+}
+_ALWAYS = 15
 
 
 def _emit(b: Lowerer, inst: Value, opcode: str, *operands: Operand, **mods: int) -> list[Value]:
@@ -120,3 +133,21 @@ def _finite_rsq(b: Lowerer, inst: Value, x: Value) -> Value:
 def _division_scale(b: Lowerer, inst: Value, top: Value, bottom: Value, of_top: Value) -> tuple[Value, Value]:
     scaled = Floats(b, inst.args[0].type).valu("div_scale", top if of_top is TRUE else bottom, bottom, top)
     return scaled, b.flag(scaled)
+
+
+@whole_rule(*_PREDICATES)
+def _wave_compare(b: Lowerer, inst: Value) -> list[Value]:
+    """As a ballot of a plain compare, which others may share."""
+    x, y, code = _operands(b, inst)
+    type, predicate = inst.args[0].type, _PREDICATES[inst.op].get(code.imm)
+    if type.fields or inst.type not in (I32, I64):
+        raise b.unsupported(f"{inst.op} is not supported from {type} to {inst.type}")
+    if predicate is None:  # never, always, or a number for which LLVM leaves the result undefined
+        test = const(I1, inst.op is intrinsics.WAVE_FCMP and code.imm == _ALWAYS)
+    elif type.kind == "float":
+        test = Floats(b, type).compare(predicate, x, y)
+    else:
+        test = words.compare(
+            b, predicate, *(words.extend(b, each, type.bits, predicate.signed) for each in (x, y))
+        )
+    return [b.intrinsic(intrinsics.BALLOT, inst.type, test)]

@@ -9,11 +9,10 @@ from llvm2amd.ir.details import IntrinsicCall
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.machine import SGPR, VGPR, WHOLE_WAVE
 from llvm2amd.ir.op import Op
-from llvm2amd.ir.types import I1, integer
+from llvm2amd.ir.types import I1
 from llvm2amd.isa.instruction import Modifiers, Opcode
 from llvm2amd.isa.registers import M0
 from llvm2amd.isa.syntax import QUAD_PERMUTES
-from llvm2amd.passes.banks.choice import RULES
 from llvm2amd.passes.banks.pieces import ONES, Pieces
 from llvm2amd.passes.select.all_lanes import all_lanes, own_lanes
 from llvm2amd.passes.select.booleans import active_lanes
@@ -21,15 +20,6 @@ from llvm2amd.passes.select.memory import is_vector
 from llvm2amd.passes.select.scalar import set_m0
 from llvm2amd.passes.select.selector import Input, Selector, selects
 
-# LLVM's numbers for the predicates.
-_FLOAT_PREDICATES = {
-    **dict(enumerate([ops.FOEQ, ops.FOGT, ops.FOGE, ops.FOLT, ops.FOLE, ops.FONE, ops.FORD], 1)),
-    **dict(enumerate([ops.FUNO, ops.FUEQ, ops.FUGT, ops.FUGE, ops.FULT, ops.FULE, ops.FUNE], 8)),
-}
-_ALWAYS = 15
-_INT_PREDICATES = dict(
-    enumerate([ops.EQ, ops.NE, ops.UGT, ops.UGE, ops.ULT, ops.ULE, ops.SGT, ops.SGE, ops.SLT, ops.SLE], 32)
-)
 _LDS_PERMUTES: dict[Op, str] = {
     intrinsics.DS_PERMUTE: "ds_permute_b32",
     intrinsics.DS_BPERMUTE: "ds_bpermute_b32",
@@ -118,25 +108,6 @@ def _read_register(sel: Selector, value: Value) -> Pieces:
 @selects(intrinsics.INVERSE_BALLOT)
 def _inverse_ballot(sel: Selector, value: Value) -> Pieces:
     return sel.into(SGPR, (*sel.of(value.args[0]), 0)[: sel.mask_size])
-
-
-@selects(intrinsics.WAVE_ICMP, intrinsics.WAVE_FCMP)
-def _wave_compare(sel: Selector, value: Value) -> Pieces:
-    a, b, code = value.args
-    type = value.types[1]
-    operands: list[Input] = [_dwords(sel, a), _dwords(sel, b)]
-    if type.kind == "float":
-        predicate, format = _FLOAT_PREDICATES.get(code.imm), type
-    else:
-        predicate, format = _INT_PREDICATES.get(code.imm), integer(max(type.bits, 32))
-        extend = "v_bfe_i32" if predicate and predicate.signed else "v_bfe_u32"
-        operands = [sel.compute(extend, each, 0, type.bits) if type.bits < 32 else each for each in operands]
-    if predicate is None:  # never, always, or a number for which LLVM leaves the result undefined
-        always = type.kind == "float" and code.imm == _ALWAYS
-        return _as_integer(sel, value, active_lanes(sel, (ONES if always else 0,) * sel.mask_size))
-    if format not in predicate.forms:
-        raise UnsupportedError(f"{value.op} has no predicate {code.imm} on {type}", value.origin)
-    return _as_integer(sel, value, sel.compute(RULES[predicate.on(format)].vector, *operands))
 
 
 @selects(*_LDS_PERMUTES)

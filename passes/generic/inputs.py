@@ -25,6 +25,7 @@ POINTER_ALIGNMENTS = {"dispatch_ptr": 4, "queue_ptr": 4, "kernarg_ptr": 16, "imp
 _PACKET_SIZES = (4, 6, 8)
 _HIDDEN_SIZES = (12, 14, 16)
 _HIDDEN_REMAINDERS = (18, 20, 22)
+_MAX_GRID = (1 << 32) - 1
 
 
 def run(function: Function, context: Context) -> bool:
@@ -57,9 +58,12 @@ def _known(value: Value, function: Function) -> Known | None:
         required = function.required_workgroup_size
         ends.append(required[WORKITEM_IDS.index(value.name)] if required else function.max_workgroup_size)
     elif value.name in WORKGROUP_IDS:
-        count = function.attributes.max_workgroups[WORKGROUP_IDS.index(value.name)]
-        if 0 < count < (1 << value.type.bits):
-            ends.append(count)
+        axis = WORKGROUP_IDS.index(value.name)
+        # A dispatch counts its work-items along each axis in 32 bits.
+        fitting = -(-_MAX_GRID // (function.required_workgroup_size or (1, 1, 1))[axis])
+        ends += [
+            count for count in (function.attributes.max_workgroups[axis], fitting) if 0 < count < _MAX_GRID
+        ]
     return Known((0, min(ends))) if ends else None
 
 

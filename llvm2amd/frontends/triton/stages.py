@@ -16,6 +16,8 @@ KEY_FIELD = "llvm2amd_key"  # in a kernel's metadata, which Triton also keeps on
 _FUSIBLE = re.compile(r"^\s*%\S+ = f(?:add|sub|mul) ", re.MULTILINE)
 _WORKGROUP_SIZES = re.compile(r'^(attributes .*"amdgpu-flat-work-group-size"=")1,(\d+)"', re.MULTILINE)
 _MAX_WORKGROUP_SIZE = 1024
+_MAX_GRID = (1 << 32) - 1  # work-items along an axis
+_MAX_INT = (1 << 31) - 1
 
 _options_by_key: dict[str, Mapping[str, Any]] = {}  # of every `install`, since its kernels outlive it
 
@@ -46,11 +48,17 @@ def other_hook() -> Callable[..., Any] | None:
     return hook.previous if isinstance(hook, Hook) else hook
 
 
+def _exact_launch(sizes: re.Match[str]) -> str:
+    """Triton launches no smaller workgroup, and lays it along x. It counts workgroups in a C int."""
+    counts = f"{min(_MAX_GRID // int(sizes[2]), _MAX_INT)},{_MAX_INT},{_MAX_INT}"
+    return f'{sizes[1]}{sizes[2]},{sizes[2]}" "amdgpu-max-num-workgroups"="{counts}"'
+
+
 def compile_kernel(ir: str, metadata: Mapping[str, Any]) -> llvm2amd.CodeObject:
     """Compile Triton's "llir" for the launch that its metadata describes."""
     if metadata["enable_fp_fusion"]:  # Triton tells LLVM's code generator so by an option, not in the IR.
         ir = _FUSIBLE.sub(r"\g<0>contract ", ir)
-    ir = _WORKGROUP_SIZES.sub(r'\1\2,\2"', ir)  # Triton launches no smaller workgroup.
+    ir = _WORKGROUP_SIZES.sub(_exact_launch, ir)
     # Too large a launch is left for Triton to refuse, with the error that its autotuner passes over.
     launch = {
         "dynamic_lds": min(metadata.get("shared") or 0, llvm2amd.target(metadata["arch"]).lds_bytes),

@@ -138,7 +138,7 @@ class _Allocator:
     def _spill(self, ceilings: dict[int, int], outcasts: set[VReg]) -> Iterator[None]:
         function, vgprs = self.function, ceilings.get(VGPR, self.limits.vgprs)
         headroom = (
-            0 if self.limits.agprs else min(vgprs // _RELOAD_SHARE, max(self.peaks[VGPR] - vgprs, 0) // 4)
+            0 if self.limits.agprs else min(vgprs // _RELOAD_SHARE, max(self.peaks[VGPR] - vgprs, 0) // 8)
         )
         for bank in sorted(ceilings):
             limit = ceilings[bank] - (headroom if bank == VGPR else 0)

@@ -13,6 +13,7 @@ from llvm2amd.ir.machine import (
     SGPR,
     STACK,
     TWO_PASSES,
+    UNDEF,
     VGPR,
     WIDEST_SPILL,
     MachineInst,
@@ -51,9 +52,15 @@ class Coalescer:
         self.groups: dict[VReg, Group] = {}
         self.rewritten: dict[MachineInst, list[MachineInst]] = {}  # with the copies that it needs first
         self._copies: list[tuple[int, VReg, VReg]] = []
+        self._undefined: set[VReg] = set()  # such as the half of a packed operand that is not read
 
     def run(self, program: list[tuple[int, MachineInst, int]]) -> None:
         for _, inst, _ in program:
+            if inst.op is UNDEF:
+                self._undefined.update(inst.writes)
+        for _, inst, _ in program:
+            if inst.op is not UNDEF and not self._undefined.isdisjoint(inst.writes):
+                self._undefined.difference_update(inst.writes)
             if len(inst.writes) > 1:
                 for regs in inst.defs:
                     if type(regs) is tuple and len(regs) > 1 and not self._is_slice(regs):
@@ -139,12 +146,15 @@ class Coalescer:
                 end = point + WRITE + 1 if read_twice else point + WRITE
                 span = [point + GATHER, end]
                 fresh = self._gather(regs, result if type(result) is tuple else None, span, depth)
-                gathers += [copy_for(inst, new, old) for new, old in zip(fresh, regs, strict=True)]
+                gathers += [self._fill(inst, new, old) for new, old in zip(fresh, regs, strict=True)]
                 if result is None:
                     gathered[regs] = fresh
             srcs = [*srcs[:position], fresh, *srcs[position + 1 :]]
         if gathers:
             self.rewritten[inst] = [*gathers, inst.with_operands(inst.defs, srcs)]
+
+    def _fill(self, reader: MachineInst, new: VReg, old: VReg) -> MachineInst:
+        return MachineInst(UNDEF, [(new,)], []) if old in self._undefined else copy_for(reader, new, old)
 
     def _gather(self, regs: Tuple, result: Tuple | None, span: Ranges, depth: int) -> Tuple:
         """New registers that hold `regs` for one instruction, in the places of its tied result."""

@@ -346,8 +346,14 @@ class Spiller:
             v for v in self._in_order(upcoming) if upcoming[v] < LOOP_EXIT and self._reaches(v, preheader)
         ]
         used = [v for v in used if v not in self.outcasts]
-        if room < 0 or calls:
+        if calls:
             used = [v for v in used if v in self.exits[preheader].names]
+        elif room < 0:  # What the loop changes would have to be stored in each trip, as well as reloaded.
+            changed = {v for block in body for _, writes in self.operands.get(block, ()) for v in writes}
+            holds = self.exits[preheader].names
+            count = sum(v in holds for v in used)
+            used.sort(key=lambda v: (v.fixed < 0, v not in changed, v not in holds, upcoming[v]))
+            del used[count:]
         idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
         # Without a few to spare, tuples fit only by moving in each trip.
         if not self.scalar and room < passing:
@@ -429,7 +435,8 @@ class _Walk:
         spiller = self.spiller
         clean = v in self.state.stored or (spiller.definitions[v] == 1 and spiller.depth[v] < self.depth)
         bias = REMAKE_BIAS if v in spiller.constants else CLEAN_BIAS if clean else 1
-        return (self.upcoming[v] - self.position) * bias
+        width = len(spiller.tuples.get(v, (v,)))  # One access frees so many registers.
+        return (self.upcoming[v] - self.position) * bias * (1 if v in spiller.constants else width)
 
     def _make_room(self, keep: int, needed: Collection[VReg]) -> None:
         names, spiller = self.state.names, self.spiller

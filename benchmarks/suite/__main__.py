@@ -20,7 +20,7 @@ def _parser():
     add("--list", action="store_true", help="only print the names")
     add("--save", type=Path, metavar="FOLDER", help="only write each kernel's IR and the peer's build there")
     add("--report", type=Path, metavar="FILE", help="write the summary there, as Markdown")
-    add("--retime", action="store_true", help="time the peer afresh, for figures that are to be published")
+    add("--retime", action="store_true", help="time both sides in turns, for figures to be published")
     add("--record-baseline", action="store_true", help="only rewrite the figures that CI checks")
     return parser
 

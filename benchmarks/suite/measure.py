@@ -48,7 +48,7 @@ class WrongAnswer(Exception):
 
 
 def compare(case, target, retime=False):
-    """With `retime`, the peer's compile time is measured now, beside ours, and not taken from the cache."""
+    """With `retime`, both compile times are measured in turns, and the peer's is not taken from the cache."""
     try:
         job, problems = case.job(target), []
     except ToolError as error:
@@ -68,8 +68,19 @@ def compare(case, target, retime=False):
         problems.append(f"refused: {error}")
     except (llvm2amd.LaunchError, WrongAnswer) as error:
         problems.append(f"wrong: {error}")
-    peer_seconds = job.time_peer() if retime else job.peer_seconds
-    return Row(case.name, target, ours, peer, seconds, peer_seconds, problems)
+    times = compile_times(job) if retime and ours else (seconds, job.peer_seconds)
+    return Row(case.name, target, ours, peer, *times, problems)
+
+
+def compile_times(job):
+    """Ours and the peer's, each the better of two turns, since one timing can be off by a factor of two."""
+    ours, peers = [], []
+    for _ in range(2):
+        start = _processor_seconds()
+        job.compile()
+        ours.append(_processor_seconds() - start)
+        peers.append(job.time_peer())
+    return min(ours), min(peers)
 
 
 def check(job, code, peer_written=None):

@@ -20,32 +20,36 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 # What an ordinary compile runs. The rest would make the build longer, and gain little.
 # A class in one of these modules can have subclasses only in these modules.
 COMPILED = {
-    "codeobject": "descriptor elf placement symbols",
+    "codeobject": "descriptor elf metadata placement symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",
-    "ir/reader": "attributes calls constants debug_info function instructions memory module scope syntax",
-    "isa": "bitfields constants encoder instruction operands printer registers rules",
-    "passes": "convention manager",
+    "ir/reader": "attributes calls constants debug_info function function_attributes instructions memory "
+    "module scope syntax",
+    "isa": "bitfields constants encoder fields instruction operands printer registers rules",
+    "passes": "convention manager program",
     "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split variables",
-    "passes/analysis": "budget dominators known_bits liveness loops mobility routes work",
+    "passes/analysis": "budget callgraph dominators known_bits liveness loops mobility resources routes work",
     "passes/banks": "choice legalize operands pieces",
-    "passes/emit": "frame instructions",
+    "passes/emit": "clearing frame instructions",
     "passes/generic": "attributor builder call_graph hold_lanes index kernel_arguments kernel_layout "
     "memory_facts provenance",
-    "passes/lower": "builder formats integers memory packing pointers vectors walk words",
+    "passes/lower": "bounds builder calls formats integers memory packing pointers vectors walk words",
     "passes/machine": "dead_code dpp gather sdwa",
-    "passes/optimize": "addresses arguments branches bytewise carries full_waves fuse indexing linear merge "
-    "motion normalize pairing recurrences rewriter simplify splice strides sums uniformity wrapping",
-    "passes/optimize/fusions": "accesses floats integers multiplies operands packed",
-    "passes/optimize/rules": "arithmetic conditions demanded wide",
-    "passes/physical": "alu_waits branches clauses counters delays dual_issue effects encode flow hazards m0 "
-    "mask_rotation shrink tidy waits",
+    "passes/optimize": "addresses arguments branches buffer_offsets bytewise carries constant_pool counters "
+    "dead_code diamonds equal_counters full_waves fuse half_stores indexing joins linear merge motion "
+    "normalize pairing recurrences rewriter simplify splice strides sums transposing uniformity wrapping",
+    "passes/optimize/fusions": "accesses dots floats integers multiplies narrowing operands packed",
+    "passes/optimize/rules": "arithmetic conditions demanded induction wide",
+    "passes/physical": "alu_waits branches clauses constant_pairs counters delays dual_issue effects encode "
+    "flow hazards m0 mask_rotation shrink tidy waits",
     "passes/schedule": "clock demands graph headroom hints interleave latency memory_order pressure rotation "
     "sinking",
-    "passes/select": "arithmetic booleans control driver inputs lane_loops memory selector",
+    "passes/select": "arithmetic booleans calls control driver inputs lane_loops memory selector",
     "target": "abi occupancy",
 }
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
+# Without these, each call between two files of C goes through the dynamic linker's table.
+_DIRECT_CALLS = ("-fvisibility=hidden", "-fno-plt")
 _FUTURE = "from __future__ import annotations"
 # The build sees none of the other packages, and checks the types of the rest of ours only as it needs them.
 MYPY = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
@@ -58,6 +62,8 @@ class CompileC(build_ext):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
 
             def compile_each(sources, **options):
+                if self.compiler.compiler_type == "unix":
+                    options["extra_postargs"] = [*options["extra_postargs"], *_DIRECT_CALLS]
                 parts = pool.map(lambda source: compile_all([source], **options), sources)
                 return [name for part in parts for name in part]
 

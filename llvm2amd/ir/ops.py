@@ -374,3 +374,6 @@ V_MAD_U64_U32 = vector_opcode("v_mad_u64_u32")
 V_PK_ADD_U16 = vector_opcode("v_pk_add_u16")
 V_PK_MUL_LO_U16 = vector_opcode("v_pk_mul_lo_u16")
 V_SAD_U32 = vector_opcode("v_sad_u32")
+
+# A conversion of one float, and that which converts two and packs them.
+PAIRED_CONVERSIONS = {V_CVT_F16_F32: vector_opcode("v_cvt_pk_f16_f32"), V_CVT_PK_BF16_F32: V_CVT_PK_BF16_F32}

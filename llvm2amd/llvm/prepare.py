@@ -19,6 +19,7 @@ from llvm2amd.llvm.stated import (
     is_optimized,
     moves_narrow_data,
     negates_fp128,
+    stated_processors,
     stated_version,
     with_version,
 )
@@ -45,7 +46,8 @@ def prepare(ir: object, target: Target, options: Options) -> str:
     # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
     pairs_floats = target.has("packed_f32") and not target.has("vopd")
     optimized = len(sources) == 1 and is_optimized(sources[0])
-    optimized = optimized and not gains_from_more_optimization(sources[0], pairs_floats)
+    if optimized and target.name not in stated_processors(sources[0]):
+        optimized = not gains_from_more_optimization(sources[0], pairs_floats)
     level = options.opt_level if options.optimize_ir else 0
     version = _code_object_version(sources, target, options)
     edited = len(sources) > 1 or options.flush_denormals or options.transform is not None

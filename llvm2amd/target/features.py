@@ -50,6 +50,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "ieee_mode": (*_BEFORE_RDNA, *_GFX10, *_GFX11),  # the mode register has the IEEE and DX10 clamp bits
     "fp16_overflow_mode": (GCN5, CDNA1, *_GFX9, *_GFX10_UP),  # and a bit that makes f16 results saturate
     # Arithmetic.
+    "double_rate_matrix": (CDNA4,),  # so that few loops keep the matrix unit busy
     "fast_f64": _GFX9,  # doubles issue about as fast as floats
     "slow_fma_f32": (),  # v_fma_f32 issues at a fraction of v_mad_f32's rate
     "min_max_keep_denormals": (GCN3,),  # whatever the mode says
@@ -88,6 +89,7 @@ FEATURES: dict[str, tuple[str, ...]] = {
     "trap_takes_queue": (GCN3,),  # the trap handler wants the queue's address in s[0:1]
     "clusters": (CDNA5,),  # workgroups form clusters, which have a scope and a barrier of their own
     "global_scratch": (CDNA5,),  # a flat address of scratch is a global address
+    "buffer_check_select": _GFX10_UP,  # a buffer resource says how offsets are checked against its size
     "wide_buffer_records": (CDNA5,),  # a buffer resource has 57 bits of base and 45 of size
     "scale_offset": (CDNA5,),  # an access can multiply its index by its size
     "scalar_subword_loads": _GFX12,

@@ -137,9 +137,9 @@ class _Allocator:
 
     def _spill(self, ceilings: dict[int, int], outcasts: set[VReg]) -> Iterator[None]:
         function, vgprs = self.function, ceilings.get(VGPR, self.limits.vgprs)
-        headroom = (
-            0 if self.limits.agprs else min(vgprs // _RELOAD_SHARE, max(self.peaks[VGPR] - vgprs, 0) // 8)
-        )
+        # A few spills need no room to be reloaded in, and making it would only add to them.
+        excess = max(self.peaks[VGPR] - vgprs - vgprs // 8, 0)
+        headroom = 0 if self.limits.agprs else min(vgprs // _RELOAD_SHARE, excess // 8)
         for bank in sorted(ceilings):
             limit = ceilings[bank] - (headroom if bank == VGPR else 0)
             if bank != SGPR:

@@ -85,6 +85,7 @@ class Attempt:
         program = numbered(function)
         self.coalescer.run(program)
         self._collect(program)
+        self.splitter.uses_scratch = bool(self.groups[STACK])
         self.misfits = (
             self._assign_scalars(allowed[SGPR])
             or self._assign_vgprs(allowed[VGPR])

@@ -25,6 +25,7 @@ from llvm2amd.ir.machine import (
     LANE,
     SGPR,
     STACK,
+    UNDEF,
     MachineBlock,
     MachineFunction,
     MachineInst,
@@ -106,6 +107,8 @@ class Splitter:
         self.starts = [0, *accumulate(STEP * (len(insts) + 1) for insts in self.code)]
         self.pieces: dict[Group, list[Group]] = {}
         self.cost = 0
+        self.uses_scratch = False  # If not, one value in a slot would make each wave set up a stack.
+        self.failed = False  # Only an attempt that may spill is asked for all its misfits.
         self.taken: list[int] = []  # for each point, a mask of the busy registers
         self.touches: dict[Group, list[int]] = {}
         self.loops: list[Ranges] = []
@@ -121,7 +124,11 @@ class Splitter:
             for point in busy:
                 changes[point] ^= bit
         self.taken = list(accumulate(changes, xor))
-        return [left for group in misfits for left in self._place(group, file, _EVICTIONS)]
+        left: list[Group] = []
+        for group in misfits:
+            left += [group] if self.failed else self._place(group, file, _EVICTIONS)
+            self.failed |= bool(left) and not self.may_spill
+        return left
 
     def _can_move(self, group: Group) -> bool:
         """A copy moves only the active lanes, so a value that waiting lanes hold must stay where it is."""
@@ -262,6 +269,7 @@ class _Route:
             start, end = starts[block.index : block.index + 2]
             # Waiting in a slot costs more than a copy or two, unless it is for a whole loop.
             worthwhile = block.depth and self._is_idle(*splitter.loops[block.index])
+            worthwhile = worthwhile and (self.scalar or splitter.uses_scratch)
             if choices.join(entry, exit, self._free(start, end) & (-1 if worthwhile else _REGISTERS)):
                 stretches.append(_Stretch(block, start, end, entry))
             elif not splitter.gaps(block, self.scalar):
@@ -332,6 +340,8 @@ class _Move:
         rewritten, touches = splitter.coalescer.rewritten, splitter.touches[self.group]
         out = (splitter.live.linear if self.group.bank == SGPR else splitter.live.logical).out
         live: set[VReg] = set()
+        written: set[VReg] = set()
+        moved: dict[VReg, MachineInst] = {}  # each name that a copy reads, with where the first does
         for stretch, previous in pairwise([*reversed(stretches), stretches[-1]]):
             block, start, end, choice = stretch
             home = self.choices.pick(choice)
@@ -346,10 +356,16 @@ class _Move:
                 used = (v for inst in parts for v in inst.reads + inst.writes if v in members)
                 names = {v: self._name(v, home) for v in used}
                 rewritten[original] = [inst.renamed(names, names) for inst in parts]
+                written.update(v for inst in rewritten[original] for v in inst.writes)
             if start != splitter.starts[block.index] and (old := self.choices.pick(previous.choice)) != home:
                 original = splitter.inst_at(block, start)
                 copies = self._copies([v for v in members if v in live], old, home, block.depth)
                 rewritten[original] = copies + (rewritten.get(original) or [original])
+                written.update(inst.writes[0] for inst in copies)
+                moved.update((inst.reads[0], original) for inst in copies)
+        for v, original in moved.items():
+            if v not in written:  # A lane mask is live before any lane has set it.
+                rewritten[original].insert(0, MachineInst(UNDEF, [(v,)], []))
 
     def _copies(self, live: list[VReg], old: int, new: int, depth: int) -> list[MachineInst]:
         """The two homes may overlap, so a tuple that moves up starts with its last register."""

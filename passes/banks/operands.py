@@ -156,14 +156,14 @@ def legal_sources(
 def foresee_moves(op: Opcode, args: Sequence[Value], target: Target) -> list[Value] | None:
     """For a VOP3 instruction on values of low IR: the constants that would have to be in registers.
 
-    None if its scalars would overflow the constant bus.
+    None if its scalars would overflow the constant bus, unless they are two constants.
     """
     scalars = {
         arg: None
         for arg, slot in zip(args, op.srcs, strict=False)
         if (arg.type is I1 or not arg.vector) and not (arg.op is ops.CONST and is_inline(slot.type, arg.imm))
     }
-    if len(scalars) > op.constant_bus:
-        return None
     literals = [arg for arg in scalars if arg.op is ops.CONST]
+    if len(scalars) > op.constant_bus:
+        return literals if len(literals) == len(scalars) == 2 else None
     return [] if len(literals) <= target.has("vop3_literal") else literals

@@ -39,6 +39,7 @@ from llvm2amd.ir.physical import Code, CodeBlock
 from llvm2amd.isa.instruction import Hint, Instruction, Label, Opcode, Operand
 from llvm2amd.isa.registers import AGPR0, M0, VGPR0, Reg, reg
 from llvm2amd.passes.convention import RETURN_ADDRESS
+from llvm2amd.passes.emit.clearing import with_wide_clears
 from llvm2amd.passes.emit.frame import Frame
 from llvm2amd.passes.manager import Context
 
@@ -204,7 +205,7 @@ def emit(function: MachineFunction, context: Context) -> None:
         frame.out = []
         code.blocks.append(CodeBlock(block.name, frame.out, block.depth))
         widths = _wide_spills(frame, block.insts)
-        for inst in block.insts + block.tail:
+        for inst in with_wide_clears(block, function, context) + block.tail:
             op = inst.op
             if op in _PSEUDO:
                 frame.origin, frame.reason = inst.origin, inst.reason

@@ -17,8 +17,6 @@ from llvm2amd.passes.lower import words
 from llvm2amd.passes.lower.bounds import shift_of
 from llvm2amd.passes.lower.builder import UNDEF, ZERO, Lowerer, container, leaf_types, word_count
 
-# A conversion of one float, and the opcode that converts two and packs them.
-_PAIRED_CONVERSIONS = {ops.V_CVT_F16_F32: "v_cvt_pk_f16_f32", ops.V_CVT_PK_BF16_F32: "v_cvt_pk_bf16_f32"}
 SCALAR_KINDS = ("int", "float", "ptr")
 _HALF = const(I32, 16)
 _PERM_ZERO = 12  # the selector with which v_perm_b32 gives a zero byte
@@ -54,9 +52,9 @@ def pack_halves(b: Lowerer, low: Value, high: Value) -> Value:
         return whole
     if low is UNDEF:
         return b.shl(high, 16)
-    paired = _PAIRED_CONVERSIONS.get(low.op)
-    if paired and high.op is low.op and paired in b.isa:
-        return b.valu(paired, I32, low.args[0], high.args[0])
+    paired = ops.PAIRED_CONVERSIONS.get(low.op)
+    if paired and high.op is low.op and paired.name in b.isa:
+        return b.valu(paired.name, I32, low.args[0], high.args[0])
     return b.emit(ops.PACK_I16, I32, [low, high])
 
 

@@ -1,7 +1,7 @@
 """Drop the branch that skips a short block when no lane is active.
 
-Needs machine IR. Vector instructions do nothing under an empty EXEC, and scalar arithmetic only makes
-values that no lane will use, so running a few of them costs less than testing first.
+Needs machine IR. Vector arithmetic and plain stores do nothing under an empty EXEC, and scalar arithmetic
+only makes values that no lane will use, so running a few of them costs less than testing first.
 
     s_cbranch_execz join;  v_mov_b32 ...;  join:      becomes      v_mov_b32 ...;  join:
 """
@@ -19,6 +19,8 @@ _SHORT = 6
 def _is_harmless(inst: MachineInst) -> bool:
     if inst.op is COPY or inst.op is UNDEF:
         return True
+    if inst.op.stores and not inst.op.loads and inst.op.unit in ("lds", "vmem", "flat"):
+        return inst.access is not None and inst.access.simple and not inst.flags & WHOLE_WAVE
     if inst.flags & (EFFECT | WHOLE_WAVE):
         return False
     reads_a_lane = inst.op.unit == "valu" and inst.writes[0].bank == SGPR and inst.op.defs[0].type != "mask"

@@ -9,30 +9,41 @@ addition for each check, and often a register that held the sum throughout a loo
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Hashable
 from functools import reduce
 from typing import NamedTuple
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.bits import signed
 from llvm2amd.ir.builder import i32
-from llvm2amd.ir.core import DISJOINT, NSW, Block, Function, Value
+from llvm2amd.ir.core import DISJOINT, Block, Function, Value
 from llvm2amd.ir.sweep import sweep
 from llvm2amd.ir.types import I32
+from llvm2amd.passes.analysis.known_bits import KnownBits
 from llvm2amd.passes.analysis.loops import loops
 from llvm2amd.passes.manager import Context
-from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
+from llvm2amd.passes.optimize.linear import operand_extension
+from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 
-_ORDERS = (ops.SLT_I32, ops.SLE_I32, ops.SGT_I32, ops.SGE_I32)
+_SIGNED = (ops.SLT_I32, ops.SLE_I32, ops.SGT_I32, ops.SGE_I32)
+_UNSIGNED = (ops.ULT_I32, ops.ULE_I32, ops.UGT_I32, ops.UGE_I32)
+_ORDERS = dict(zip(_SIGNED + _UNSIGNED, _SIGNED * 2, strict=True))  # each with its signed form
 _INLINE = range(-16, 65)
 _LEAST_SAVED = 3  # additions, since the row needs two of its own
 _MAX_DEPTH = 3
 
 
 class Side(NamedTuple):
-    """An operand as the `or` of some values, plus a constant, without wrapping."""
+    """An operand as the `or` of some values, plus a constant and perhaps one more value, without wrapping."""
 
     parts: tuple[Value, ...]
     constant: int
+    added: Value | None = None
+
+    def without_constant(self, b: Rewriter) -> Value:
+        joined = reduce(lambda x, y: b.make(ops.OR_I32, x, y), map(b.current, self.parts))
+        return b.make(ops.ADD_I32, b.current(self.added), joined) if self.added else joined
 
 
 def _disjoint_parts(value: Value, depth: int = 0) -> Side:
@@ -45,27 +56,35 @@ def _disjoint_parts(value: Value, depth: int = 0) -> Side:
     return Side((value,), 0)
 
 
-def _side(value: Value) -> Side:
-    added = constant_operand(value, ops.ADD_I32)
-    if added and value.flags & NSW:
-        return Side((value.args[0],), signed(added, 32))
-    return _disjoint_parts(value)
+def _side(value: Value, known: KnownBits) -> Side:
+    if value.op is not ops.ADD_I32 or not operand_extension(value, ops.ADD, "sext", known):
+        return _disjoint_parts(value)
+    x, y = value.args
+    if y.op is ops.CONST:
+        return Side((x,), signed(y.imm, 32))
+    for added, counted in ((x, y), (y, x)):
+        if counted.divergent and not added.divergent and known.non_negative(counted):
+            return _disjoint_parts(counted)._replace(added=added)
+    return Side((value,), 0)
 
 
-def _rows(block: Block) -> dict[Value, tuple[Side, Side]]:
+def _rows(block: Block, known: KnownBits) -> dict[Value, tuple[Side, Side]]:
     """The compares that are worth rewriting."""
-    rows: dict[tuple[tuple[Value, ...], ...], dict[Value, tuple[Side, Side]]] = {}
+    rows: dict[Hashable, dict[Value, tuple[Side, Side]]] = {}
     for test in [value for value in block.insts if value.op in _ORDERS and value.divergent]:
-        left, right = map(_side, test.args)
+        if test.op in _UNSIGNED and not all(map(known.non_negative, test.args)):
+            continue
+        left, right = (_side(arg, known) for arg in test.args)
         if left.parts and right.parts and left.constant - right.constant in _INLINE:
-            rows.setdefault((left.parts, right.parts), {})[test] = left, right
+            rows.setdefault((left.parts, left.added, right.parts, right.added), {})[test] = left, right
     chosen: dict[Value, tuple[Side, Side]] = {}
+    compared = Counter([arg for row in rows.values() for test in row for arg in test.args])
     for row in rows.values():
         operands = (pair for test, sides in row.items() for pair in zip(test.args, sides, strict=True))
-        if (
-            sum(arg.uses == 1 and arg.divergent and side.constant != 0 for arg, side in operands)
-            >= _LEAST_SAVED
-        ):
+        saved = {
+            arg for arg, side in operands if side.constant and arg.divergent and arg.uses == compared[arg]
+        }
+        if len(saved) >= _LEAST_SAVED:
             chosen |= row
     return chosen
 
@@ -73,7 +92,8 @@ def _rows(block: Block) -> dict[Value, tuple[Side, Side]]:
 def share_bounds(function: Function, context: Context) -> bool:
     if "v_sub_nc_i32" not in context.isa:
         return False
-    tests = {test: sides for block in function.blocks for test, sides in _rows(block).items()}
+    known = KnownBits(function)
+    tests = {test: sides for block in function.blocks for test, sides in _rows(block, known).items()}
     if not tests:
         return False
 
@@ -81,12 +101,9 @@ def share_bounds(function: Function, context: Context) -> bool:
         if test not in tests:
             return None
         left, right = tests[test]
-        x, y = (
-            reduce(lambda x, y: b.make(ops.OR_I32, x, y), map(b.current, side.parts))
-            for side in (left, right)
-        )
+        x, y = left.without_constant(b), right.without_constant(b)
         difference = b.valu("v_sub_nc_i32", I32, y, x, clamp=1)
-        return b.make(test.op, i32(left.constant - right.constant), difference)
+        return b.make(_ORDERS[test.op], i32(left.constant - right.constant), difference)
 
     rules = Rules({op: [against_difference] for op in _ORDERS})
     Rewriter(function, context, rules, context.analysis(loops, function)).run(only=_ORDERS)

@@ -52,12 +52,14 @@ def merge_accesses(function: Function, context: Context) -> bool:
     runs = _long_runs(function)
     for run in runs:
         splicer.note_order(run.members)
+        _drop_repeats(run, splicer)
         for span in _overlapping_spans(run):
             splicer.recut(*span)
     changed = splicer.apply(function)
     padded = _padded_dwords(function) if context.module.multiplies_matrices else set()
+    steady = _off_steady_bases(function, context)
     for run in _long_runs(function) if changed else runs:
-        _merge_run(run.members, splicer, known, padded)
+        _merge_run(run.members, splicer, known, padded, run.first in steady)
     changed |= splicer.apply(function)
     if splicer.needs_tidying:
         rewriter = Rewriter(function, context, _TIDYING, context.analysis(loops, function))
@@ -68,10 +70,36 @@ def merge_accesses(function: Function, context: Context) -> bool:
     return changed
 
 
+def _off_steady_bases(function: Function, context: Context) -> set[Value]:
+    """The accesses to LDS whose bases their loops do not change."""
+    nest = context.analysis(loops, function)
+    if not nest.all or context.options.opt_level < 2:
+        return set()
+    home = {value: block for block in function.blocks for value in block.values()}
+    return {
+        value
+        for block, loop in zip(function.blocks, nest.innermost, strict=True)
+        if loop
+        for value in block.insts
+        if value.op in (ops.LOAD, ops.STORE) and access_of(value).space == LDS
+        if not loop.contains(home.get(value.args[0], function.blocks[0]))
+    }
+
+
 def _padded_dwords(function: Function) -> set[Value]:
-    """Those that go beside a constant, as a short factor does. Two in one load would cost two copies."""
-    pairs = (value for block in function.blocks for value in block.insts if value.op is ops.COLLECT)
-    return {pair.args[0] for pair in pairs if len(pair.args) == 2 and pair.args[1].op is ops.CONST}
+    """Loads that go beside a constant, as a short factor does, or beside a load off another base.
+
+    Two of them in one load would cost two copies.
+    """
+    padded = set()
+    for whole in (value for block in function.blocks for value in block.insts if value.op is ops.COLLECT):
+        if len(whole.args) == 2 and whole.args[1].op is ops.CONST:
+            padded.add(whole.args[0])
+        elif len(whole.args) == 4 and whole.args[0].op is ops.EXTRACT and whole.args[2].op is ops.EXTRACT:
+            low, high = whole.args[0].args[0], whole.args[2].args[0]
+            if low.op is ops.LOAD and high.op is ops.LOAD and low.args[0] is not high.args[0]:
+                padded.update((low, high))
+    return padded
 
 
 def _long_runs(function: Function) -> list[Run]:
@@ -155,6 +183,20 @@ def _runs(block: Block) -> Iterator[Run]:
     yield from runs.values()
 
 
+def _drop_repeats(run: Run, splicer: Splicer) -> None:
+    """LLVM leaves the loads that only its last unrolling showed to be the same."""
+    if run.first.op is not ops.LOAD or len({load.imm for load in run.members}) == len(run.members):
+        return
+    firsts: dict[Hashable, Value] = {}
+    for load in run.members:
+        access = access_of(load)
+        first = firsts.setdefault((load.imm, access.size, access.signed, load.type, load.known), load)
+        if first is not load:
+            first.access = access_of(first).covering([access_of(first), access])
+            splicer.drop(load, first)
+    run.members = list(firsts.values())
+
+
 def _overlapping_spans(run: Run) -> Iterator[tuple[list[Value], int, int]]:
     """Loads that read some bytes twice, with the start and end of the bytes that they cover."""
     scalar = offset_kind(run.first) == "smem"
@@ -184,7 +226,9 @@ def _is_aligned(access: Access, scalar: bool, first_size: int) -> bool:
     return access.align >= 4 or not (scalar or access.space == PRIVATE)
 
 
-def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits, padded: set[Value]) -> None:
+def _merge_run(
+    members: list[Value], splicer: Splicer, known: KnownBits, padded: set[Value], steady: bool
+) -> None:
     splicer.note_order(members)
     base, index = members[0].args[:2]
     index_align = lowest_bit(known.ones(index), max(_SCALAR_SIZES))
@@ -207,7 +251,7 @@ def _merge_run(members: list[Value], splicer: Splicer, known: KnownBits, padded:
     if access_of(best).space == LDS:
         for size in (4, 8):
             fit = [parts for parts in merged if _size(parts) == size and access_of(parts[0]).align >= size]
-            paired = _pair_up([parts for parts in fit if parts[0] not in padded], size, splicer)
+            paired = _pair_up([parts for parts in fit if parts[0] not in padded], size, splicer, steady)
             merged = [parts for parts in merged if parts[0] not in paired]
     for parts in merged:
         if len(parts) > 1:
@@ -240,7 +284,7 @@ def _reaches(first: int, second: int, size: int) -> bool:
     )
 
 
-def _pair_up(chains: list[list[Value]], size: int, splicer: Splicer) -> set[Value]:
+def _pair_up(chains: list[list[Value]], size: int, splicer: Splicer, steady: bool) -> set[Value]:
     """Join LDS accesses two by two, and return the first part of each that was joined."""
     pairs = [(a, b) for a, b in zip(chains[::2], chains[1::2], strict=False) if a[0].imm + size <= b[0].imm]
     shifts: dict[int, list[tuple[list[Value], list[Value]]]] = {}
@@ -256,8 +300,8 @@ def _pair_up(chains: list[list[Value]], size: int, splicer: Splicer) -> set[Valu
             shifts.setdefault(shift, []).append((a, b))
     paired = set()
     for shift, sharing in shifts.items():
-        # Moving the base takes an instruction, which is all that one pair saves.
-        if shift and len(sharing) == 1:
+        # Moving the base takes an instruction, which is all that one pair saves, unless it leaves a loop.
+        if shift and len(sharing) == 1 and not steady:
             continue
         for a, b in sharing:
             splicer.merge_two(a, b, size, shift)

@@ -150,10 +150,10 @@ class _Places:
             index = self.parent[index]
         # Moving it down keeps its operands live instead of its result, which may take more registers.
         growth = sum(map(registers, set(value.args))) - registers(value)
-        if growth <= 0 or (index == here + 1 and value.op is not ops.EXTRACT):
+        if growth <= 0:
             return index
-        passes_loads = self.fetches[index + 1] > self.fetches[here + 1] and value.op is not ops.EXTRACT
-        if not (passes_loads and value in self.waiting and growth <= self.room[index]):
+        passes_loads = self.fetches[index + 1] > self.fetches[here + 1] and value in self.waiting
+        if value.op is ops.EXTRACT or growth > self.room[index] or not (passes_loads or index == here + 1):
             return here
         self.room[index] -= growth
         return index

@@ -161,6 +161,16 @@ class Rewriter(Builder):
         loop = self.nest.innermost[home.index] if self.nest else None
         return self._dominates(home, self.block) and (loop is None or loop.contains(self.block))
 
+    def number(self, key: Hashable, value: Value) -> Value | None:
+        """What stands for an earlier value with the same key. If there is none, this one is noted."""
+        found = self._numbered.setdefault(key, value)
+        return self.current(found) if found is not value and found.type is value.type else None
+
+    def existing(self, op: Op, x: Value, y: Value) -> Value | None:
+        """This operation of one signature, if it is at hand already."""
+        found = self._numbered.get((op, y, x) if op.commutative and id(x) > id(y) else (op, x, y))
+        return found if found is not None and self.available(found) else None
+
     def current(self, value: Value) -> Value:
         """What stands for a value that was noted before the walk."""
         return self._replaced.get(value, value)

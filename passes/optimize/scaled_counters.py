@@ -18,43 +18,37 @@ from llvm2amd.passes.optimize.simplify import RULES
 
 
 def scale_counters(function: Function, context: Context) -> bool:
-    found = [each for loop in context.analysis(loops, function).all for each in _shifts(loop, function)]
-    if not found:
+    nest = context.analysis(loops, function)
+    counters = {
+        value: (loop, phi)
+        for loop in nest.all
+        for phi in loop.header.phis
+        if phi.divergent and phi.args[1].op is ops.ADD_I32 and step_of(phi, phi.args[1])
+        for value in (phi, phi.args[1])
+    }
+    if not counters:
         return False
     sweep(function)
-    builder, replaced = Rewriter(function, context, RULES), {}
-    for loop, phi, shift in found:
-        following = phi.args[1]
-        if shift.uses and phi.uses + following.uses == 3:  # each other, and the shift
-            step = step_of(phi, following)
-            assert step
+    home = {value: block for block in function.blocks for value in block.values()}
+    shifts: dict[tuple[Loop, Value], list[Value]] = {}
+    for value in home:
+        if constant_operand(value, ops.SHL_I32) and value.args[0] in counters:
+            shifts.setdefault(counters[value.args[0]], []).append(value)
+    builder = Rewriter(function, context, RULES)
+    replaced: dict[Value, Value] = {}
+    for (loop, phi), users in shifts.items():
+        following, amount = phi.args[1], users[0].args[1]
+        step = step_of(phi, following)
+        steady = step and not (step in home and loop.contains(home[step]))
+        alike = all(shift.args[1] is amount for shift in users)
+        if step and steady and alike and phi.uses + following.uses == len(users) + 2:  # and each other
             with builder.at_end_of(loop.preheader):
-                phi.args[0], step = (builder.make(ops.SHL_I32, x, shift.args[1]) for x in (phi.args[0], step))
+                phi.args[0], step = (builder.make(ops.SHL_I32, x, amount) for x in (phi.args[0], step))
             following.args, following.flags = [phi, step], 0
             phi.known = following.known = None
-            replaced[shift] = shift.args[0]
+            replaced.update((shift, shift.args[0]) for shift in users)
     for block in function.blocks if replaced else ():
         for value in (*block.values(), block.term):
             value.args = [replaced.get(arg, arg) for arg in value.args]
     sweep(function)
     return bool(replaced)
-
-
-def _shifts(loop: Loop, function: Function) -> list[tuple[Loop, Value, Value]]:
-    """Each shift by a constant of a divergent counter, after the counter's phi."""
-    counters = {
-        value: phi
-        for phi in loop.header.phis
-        if phi.divergent and phi.args[1].op is ops.ADD_I32 and step_of(phi, phi.args[1])
-        for value in (phi, phi.args[1])
-    }
-    blocks = function.blocks[loop.header.index : loop.latch.index + 1] if counters else []
-    inside = {value for block in blocks for value in block.values()}
-    return [
-        (loop, phi, value)
-        for block in blocks
-        for value in block.insts
-        if constant_operand(value, ops.SHL_I32)
-        and (phi := counters.get(value.args[0]))
-        and step_of(phi, phi.args[1]) not in inside
-    ]

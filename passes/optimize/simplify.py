@@ -15,12 +15,22 @@ from llvm2amd.ir import ops
 from llvm2amd.ir.core import Function
 from llvm2amd.ir.sweep import sweep
 from llvm2amd.passes.optimize.rewriter import Rewriter
-from llvm2amd.passes.optimize.rules import arithmetic, conditions, demanded, induction, nans, wide
+from llvm2amd.passes.optimize.rules import (
+    arithmetic,
+    conditions,
+    demanded,
+    exponentials,
+    induction,
+    nans,
+    shuffles,
+    wide,
+)
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
 RULES = arithmetic.RULES + conditions.RULES + demanded.RULES + wide.RULES + induction.RULES + nans.RULES
+RULES += exponentials.RULES + shuffles.RULES
 
 
 def simplify(function: Function, context: Context) -> None:

@@ -31,6 +31,11 @@ class Splicer:
         """One access of `size` bytes at offset `start`. A load may be put `after` another value."""
         self._merge([(part, part.imm - start) for part in parts], start, size, after=after)
 
+    def drop(self, load: Value, earlier: Value) -> None:
+        """Let an earlier load of the same bytes stand for this one."""
+        self._instead[load], self._replaced[load] = [], earlier
+        earlier.uses += load.uses
+
     def merge_two(self, first: list[Value], second: list[Value], size: int, shift: int) -> None:
         """One two-address LDS access, whose base is `shift` bytes beyond that of the parts."""
         placed = [(part, part.imm - first[0].imm) for part in first]

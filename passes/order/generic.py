@@ -36,6 +36,7 @@ from llvm2amd.passes.generic import (
     rounding,
     stack_sharing,
     switches,
+    tile_remainders,
     whole_wave,
 )
 from llvm2amd.passes.generic.index import each_function, operations
@@ -205,6 +206,7 @@ PASSES = (
             "memory-facts": "it reads noalias from the parameters",
         },
     ),
+    Pass("tile-remainders", tile_remainders.run, "generic", min_level=2),
     Pass("hold-lanes", hold_lanes.run, "generic"),
     Pass("frame-layout", frame.run, "generic"),
     Pass("switches", switches.run, "generic"),

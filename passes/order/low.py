@@ -15,12 +15,17 @@ from llvm2amd.passes.manager import Context, Pass
 from llvm2amd.passes.optimize.addresses import optimize_addresses
 from llvm2amd.passes.optimize.arguments import load_arguments
 from llvm2amd.passes.optimize.branches import decide_branches, simplify_branches
+from llvm2amd.passes.optimize.buffer_offsets import share_buffer_offsets
 from llvm2amd.passes.optimize.bytewise import unpack_bytewise
 from llvm2amd.passes.optimize.carries import chain_carries
+from llvm2amd.passes.optimize.constant_pool import pool_constants
 from llvm2amd.passes.optimize.counters import advance_exit_tests, drop_counters
 from llvm2amd.passes.optimize.dead_code import remove_dead_code
+from llvm2amd.passes.optimize.diamonds import merge_diamonds
+from llvm2amd.passes.optimize.equal_counters import merge_counters
 from llvm2amd.passes.optimize.full_waves import use_full_waves
 from llvm2amd.passes.optimize.fuse import fuse
+from llvm2amd.passes.optimize.half_stores import pair_half_stores
 from llvm2amd.passes.optimize.indexing import expand_indexing
 from llvm2amd.passes.optimize.joins import merge_joins
 from llvm2amd.passes.optimize.masks import share_bounds
@@ -32,6 +37,7 @@ from llvm2amd.passes.optimize.release_lanes import release_lanes
 from llvm2amd.passes.optimize.scaled_counters import scale_counters
 from llvm2amd.passes.optimize.simplify import simplify
 from llvm2amd.passes.optimize.strides import step_by_strides
+from llvm2amd.passes.optimize.transposing import transpose_pairs
 from llvm2amd.passes.optimize.uniformity import mark_divergence
 from llvm2amd.passes.optimize.wave_atomics import combine_atomics, has_atomics_to_combine
 from llvm2amd.passes.optimize.wide_bounds import narrow_bounds
@@ -54,7 +60,16 @@ def _optional(
 
 
 PASSES = (
-    Pass("simplify", simplify, "low", needs=(dominators,), preserves=_CFG, min_level=1),
+    Pass("diamonds", merge_diamonds, "low", min_level=2),
+    Pass(
+        "simplify",
+        simplify,
+        "low",
+        after={"diamonds": "it brings equal values together"},
+        needs=(dominators,),
+        preserves=_CFG,
+        min_level=1,
+    ),
     Pass(
         "decide-branches",
         decide_branches,
@@ -146,6 +161,7 @@ PASSES = (
         _optional("full-waves", use_full_waves, {"uniformity": "it asks where lanes wait"}, min_level=2),
         when=attrgetter("full_waves"),
     ),
+    _optional("equal-counters", merge_counters, {"release-lanes": "a hold names its own phi"}, min_level=2),
     _optional("indexing", expand_indexing, {"uniformity": "only a uniform index can choose a register"}),
     _optional("addresses", optimize_addresses, {"uniformity": "a base is uniform and an index is not"}),
     _optional("counters", drop_counters, {"addresses": "it needs the new phis"}, min_level=2),
@@ -175,9 +191,20 @@ PASSES = (
         min_level=2,
     ),
     _optional(
+        "buffer-offsets",
+        share_buffer_offsets,
+        {"carries": "it reads flags, which are dropped here", "strides": "it leaves sums"},
+        min_level=2,
+    ),
+    _optional("transpose", transpose_pairs, {"merge": "it makes the tuples"}, min_level=2),
+    _optional(
         "hoist",
         hoist_invariants,
-        {"merge": "it may move a base inside a loop", "strides": "a loop seldom changes its strides"},
+        {
+            "merge": "it may move a base inside a loop",
+            "strides": "a loop seldom changes its strides",
+            "transpose": "it leaves pairs of invariant values",
+        },
         min_level=2,
         summary="Moves pure values out of the loops that do not change them.",
     ),
@@ -200,6 +227,7 @@ PASSES = (
     ),
     Pass("dead-code", remove_dead_code, "low", after={"fuse": "it leaves the parts behind"}, preserves=_CFG),
     _optional("pair", pair_floats, {"dead-code": "dead products must not be paired"}, min_level=2),
+    _optional("half-stores", pair_half_stores, {"dead-code": "it counts uses"}, min_level=2),
     _optional(
         "sink",
         sink_values,
@@ -207,6 +235,7 @@ PASSES = (
         min_level=2,
         summary="Moves pure values down into the branches that use them.",
     ),
+    _optional("constant-pool", pool_constants, {"sink": "it serves each block where it stands"}, min_level=2),
     Pass(
         "final-uniformity",
         mark_divergence,

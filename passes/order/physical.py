@@ -10,6 +10,7 @@ from llvm2amd.passes.manager import Context, Pass
 from llvm2amd.passes.physical.alu_waits import insert_alu_waits
 from llvm2amd.passes.physical.branches import clean_branches
 from llvm2amd.passes.physical.clauses import break_replayed_runs, form_clauses
+from llvm2amd.passes.physical.constant_pairs import copy_constant_pairs
 from llvm2amd.passes.physical.delays import insert_delays
 from llvm2amd.passes.physical.dual_issue import pair_instructions
 from llvm2amd.passes.physical.effects import register_effects
@@ -48,8 +49,9 @@ def _pass(
 
 PASSES: tuple[Pass, ...] = (
     Pass("tidy", tidy, "physical", min_level=1),
+    _pass("constant-pairs", copy_constant_pairs, {"tidy": "it drops needless moves"}, min_level=2),
     _pass("branches", clean_branches, {"tidy": "that needs code fresh from emit"}),
-    _pass("memory-model", apply_memory_model, {"tidy": "that needs code fresh from emit"}),
+    _pass("memory-model", apply_memory_model, {"constant-pairs": "that needs code with no waits"}),
     _pass("workarounds", apply_workarounds, {"memory-model": "it makes the cache operations"}),
     replace(
         _pass(

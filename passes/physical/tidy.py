@@ -1,7 +1,7 @@
 """Clean-ups that need the registers to be known.
 
 Needs code fresh from `emit`. Joins two moves into a 64-bit one, drops a scalar move or compare whose
-result is still in place, and lets a compare narrow EXEC itself:
+result is still in place, branches on VCC where that spares a test, and lets a compare narrow EXEC itself:
 
     v_cmp_lt_i32 vcc, v0, s2;  s_and_b64 exec, exec, vcc      becomes      v_cmpx_lt_i32 v0, s2
 """
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.constants import DWORD, is_inline
 from llvm2amd.isa.instruction import Hint, Instruction, Operand
-from llvm2amd.isa.registers import SCC, SGPR_COUNT, Reg, reg
+from llvm2amd.isa.registers import EXEC, EXEC_LO, SCC, SGPR_COUNT, VCC, VCC_LO, Reg, reg
 from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.analysis.mobility import is_barrier
 from llvm2amd.passes.manager import Context
@@ -23,6 +23,7 @@ from llvm2amd.passes.physical.effects import mask_of
 def tidy(code: Code, context: Context) -> None:
     isa = context.isa
     narrows = not context.target.has("vcmpx_exec_read_bug")  # the cure would cost more than v_cmpx saves
+    by_vcc = {isa["s_cbranch_scc1"]: isa["s_cbranch_vccnz"], isa["s_cbranch_scc0"]: isa["s_cbranch_vccz"]}
     for block in code.blocks:
         out: list[Instruction] = []
         in_scc: Instruction | None = None
@@ -35,6 +36,8 @@ def tidy(code: Code, context: Context) -> None:
                 in_scc = None
             if inst.op.wider_move and out and (joined := _join_moves(out[-1], inst, isa)):
                 out[-1] = joined
+            elif inst.op in by_vcc and _tests_fresh_vcc(out):
+                out[-1] = Instruction(by_vcc[inst.op], [], inst.srcs, origin=inst.origin)
             elif inst.hint is not Hint.SOLE_USE or not (narrows and _narrow_directly(out, inst, isa)):
                 out.append(inst)
         block.insts = out
@@ -90,6 +93,19 @@ def _join_moves(a: Instruction, b: Instruction, isa: Isa) -> Instruction | None:
     if not isinstance(destination, Reg) or source is None:
         return None
     return Instruction(isa[a.op.wider_move], [destination], [source], origin=a.origin, reason=a.reason)
+
+
+def _tests_fresh_vcc(out: list[Instruction]) -> bool:
+    """Does the last only AND with EXEC what a compare left in VCC, which is 0 in inactive lanes anyway?"""
+    if not out or out[-1].hint is not Hint.SCC_ONLY or len(out[-1].srcs) != 2:
+        return False
+    lanes, mask = out[-1].srcs
+    if (lanes, mask) not in ((EXEC, VCC), (EXEC_LO, VCC_LO)):
+        return False
+    for inst in reversed(out[:-1]):
+        if is_barrier(inst.op) or _changes(inst, out[-1]):
+            return bool(inst.op.compare_into_exec) and inst.op.form == "e64" and inst.defs == [mask]
+    return False
 
 
 def _narrow_directly(out: list[Instruction], narrow: Instruction, isa: Isa) -> bool:

@@ -84,8 +84,13 @@ def _collect(sel: Selector, value: Value) -> Pieces:
     for arg in value.args:
         pieces += sel.undefined(bank, 1) if arg.op is ops.UNDEF else sel.of(arg)
     if bank == SGPR and len(pieces) == _RESOURCE_DWORDS and value.uses > 1 and int in map(type, pieces):
-        # A buffer resource is put together once, and not again for each access.
-        return tuple([sel.copy(SGPR, piece) for piece in pieces])
+        # A buffer resource is put together once, and not again for each access. Its constants leave loops.
+        return tuple(
+            [
+                sel.into(SGPR, (piece,), (value, at))[0] if isinstance(piece, int) else sel.copy(SGPR, piece)
+                for at, piece in enumerate(pieces)
+            ]
+        )
     return pieces
 
 

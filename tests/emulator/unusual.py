@@ -82,6 +82,7 @@ def _snippets(target, rows):
         )
         yield f"scratch_load_b{width}", f"@ v[20:{last}], $10, off; {wait}; v_mov_b32 $0, v{last}", b
     yield "ds_load_u16", f"{whole_lds}@ $0, $9 offset:6; {lds_wait}", b >> 16
+    yield "ds_store_b16_d16_hi", f"@ $9, $3 offset:12; ds_read_u16 $0, $9 offset:12; {lds_wait}", c >> 16
     if not target.has("sramecc"):
         yield "ds_load_u16_d16", f"v_mov_b32 $0, $3; @ $0, $9; {lds_wait}", c & 0xFFFF0000 | a & 0xFFFF
     yield "v_mad_i64_i32", f"@ v[20:21], {carry}, $1, $2, 0; v_mov_b32 $0, v21", signed_a * signed_b >> 32

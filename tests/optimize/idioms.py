@@ -169,18 +169,25 @@ def padded_row(g, x, y, z, by):
     return g.op(g.rng.choice(("add.i32", "or.i32")), g.op("shl.i32", row, by), g.op("shl.i32", row, i32(7)))
 
 
+def table_entry(g, x, y, z, by):
+    word = g.op("xor.i32", x, g.op("mul.i32", g.function.params[0], y))
+    mask, offset, shift = (g.rng.choice(each) for each in ((255, 63), (8, 16, 16, 12), (2, 3, 8)))
+    if g.rng.random() < 0.5:
+        entry = g.op("and.i32", g.op("lshr.i32", word, i32(offset - shift + 8)), i32(mask << shift))
+    else:
+        entry = g.op("shl.i32", g.op("and.i32", g.op("lshr.i32", word, i32(offset)), i32(mask)), i32(shift))
+    return g.op("add.i32", entry, z)
+
+
+def quotient_sign(g, x, y, z, by):
+    size = g.op("abs.i32", g.op("lshr.i32", x, by))
+    return g.op("ashr.i32", g.op("xor.i32", size, y), i32(31))
+
+
 IDIOMS = (
     *(funnel, there_and_back, field, shifted_offset, clamp, pack, select_bits, shift_high_half),
     *(remainder, count_if, multiply_add, empty_high_half, truncated_sum, freeze, dot),
     *(signed_field, compare_halves, bounds_checks, zero_tests, choice_by_bit, sum_of_distances, pack_masked),
-    *(
-        variable_field,
-        bit_of_ones,
-        shifted_or,
-        compare_choice,
-        two_masks,
-        pack_choice,
-        towards_zero,
-        padded_row,
-    ),
+    *(variable_field, bit_of_ones, shifted_or, compare_choice, two_masks, pack_choice, towards_zero),
+    *(padded_row, table_entry, table_entry, quotient_sign),
 )

@@ -34,6 +34,7 @@ def test_nans_are_replaced_before_they_are_rounded_to_bf16(target):
     x = data[:, 0]
     assert (out[:, 0] == np.where(np.isnan(x.view("f4")), 0x7FC0, (x + 0x7FFF + (x >> 16 & 1)) >> 16)).all()
     assert count(opcodes, "v_cmp", "v_cndmask") == 0
+    assert count(opcodes, "v_cvt_pk_bf16_f32") == (target == "gfx950")
 
 
 @pytest.mark.parametrize(

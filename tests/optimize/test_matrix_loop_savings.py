@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from tests.machine.one_wave import DATA, N, X, Y, assembly, check, check_against_llvm
+import llvm2amd
+from tests.machine.one_wave import DATA, N, X, Y, assembly, check, check_against_llvm, kernel, launch
 
 FLOATS = """%i = ashr i32 %x, 9
   %j = ashr i32 %y, 14
@@ -93,3 +94,16 @@ def test_a_ballot_leaves_only_a_loop_that_keeps_its_lanes(leaves, partial):
       %low = trunc i64 %lanes to i32
       %v = add i32 %low, %k""").replace("%i1, %n", f"%i1, {leaves}")
     check_against_llvm(body, "gfx942", partial=partial)
+
+
+@pytest.mark.parametrize("step", [8, 9])
+def test_counters_that_start_and_step_alike_are_one(step):
+    body = looped(f"""%j = phi i32 [%first, %body], [%j1, %loop]
+      %v = mul i32 %j, %k
+      %j1 = add i32 {step}, %j""")
+    expected = np.zeros(64, np.uint32)
+    for trip in range(N):
+        expected = (expected * 3) ^ ((X & 255) + 8 * trip) * ((X & 255) + step * trip)
+    code = llvm2amd.compile(kernel(body), "gfx942", optimize_ir=False, verify_each=True)
+    assert (launch(code, "gfx942")[0] == expected).all()
+    assert code.asm.count("v_add_u32") == (1 if step == 8 else 2)

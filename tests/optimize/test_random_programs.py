@@ -18,7 +18,8 @@ TESTED_ELSEWHERE = {
     *("buffer_offset", "clamp_float", "contract", "convert_byte", "double_negation", "limit_by_constant"),
     *("mixed_precision", "one_lane", "packed_multiply_add", "rectify_both_halves", "select_halves"),
     *("unpack", "widen_high_half", "already_canonical", "convert_into_high_half", "round_to_bf16_in_place"),
-    "replace_nan_first",
+    *("replace_nan_first", "absorbed_denormal", "butterfly", "choose_before_converting", "convert_both"),
+    *("lane_of_narrow_wave", "pack_before_join", "repeated_phi"),
 }
 TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1250")
 

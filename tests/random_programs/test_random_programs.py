@@ -27,6 +27,10 @@ def test_a_mask_that_is_reloaded_before_its_first_store_is_undefined():
     assert trial(701370, OLDER["GCN3"]).problem() is None
 
 
+def test_a_mask_that_is_split_before_any_lane_has_set_it_is_undefined():
+    assert trial(801349).problem() is None
+
+
 def test_a_seed_decides_the_program():
     assert trial(1).program.text() == trial(1).program.text() != trial(2).program.text()
 

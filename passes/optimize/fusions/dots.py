@@ -1,13 +1,14 @@
-"""Sums of four products of bytes."""
+"""Sums of four products of bytes, and the same instruction as a way to pick and scale one byte."""
 
 from __future__ import annotations
 
 from llvm2amd.ir import ops
+from llvm2amd.ir.bits import low_mask, lowest_set_bit
 from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import Value
 from llvm2amd.ir.types import I32
 from llvm2amd.isa.instruction import NO_MODIFIERS
-from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways
+from llvm2amd.passes.optimize.fusions.operands import absorbs, both_ways, fused
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
 
 RULES: Rules = Rules()
@@ -18,6 +19,8 @@ _OPCODES = {
     False: (("v_dot4_u32_u8", NO_MODIFIERS),),
 }
 _DOTS = frozenset(ops.vector_opcode(opcode) for choices in _OPCODES.values() for opcode, _ in choices)
+_UNSIGNED_DOT = ops.vector_opcode("v_dot4_u32_u8")
+_EVERY_BYTE = 0x01010101
 _PRODUCTS = (ops.UMUL24_I32, ops.SMUL24_I32)
 _FIRST_SOURCE = 4  # where v_perm_b32's selectors for its first source begin
 
@@ -89,4 +92,58 @@ def dot_product(value: Value, b: Rewriter) -> Value | None:
             if opcode in b.context.isa:
                 other = _gather([partners[position] for position in range(4)], b)
                 return b.valu(opcode, I32, word, other, rest, **mods)
+    return None
+
+
+def _field(value: Value) -> tuple[Value, int, int]:
+    """The dword, the offset and the mask of `(dword >> offset) & mask`."""
+    if value.op is ops.UBFE_I32:
+        return value.args[0], value.args[1].imm, low_mask(value.args[2].imm)
+    if offset := constant_operand(value, ops.LSHR_I32):
+        return value.args[0], offset, low_mask(32 - offset % 32)
+    return (
+        (value.args[0], 0, mask)
+        if (mask := constant_operand(value, ops.AND_I32))
+        else (value, 0, low_mask(32))
+    )
+
+
+def _scaled_field(value: Value, word: Value, offset: int, mask: int, shift: int, b: Rewriter) -> Value | None:
+    """`(word >> offset & mask) << shift`, the offset of a table's entry. SDWA does this too."""
+    if offset not in (0, 8, 16, 24) or mask >> 8 or not 0 < shift < 8 or not (word.vector and value.vector):
+        return None
+    if b.context.target.has("sdwa") or _UNSIGNED_DOT.name not in b.context.isa:
+        return None
+    if mask != low_mask(8):  # One mask serves all four bytes.
+        word = b.make(ops.AND_I32, word, mask * _EVERY_BYTE)
+    return fused(_UNSIGNED_DOT.name, value, [word, i32(1 << (offset + shift)), i32(0)], b)
+
+
+@RULES.on(ops.SHL_I32)
+def scale_byte(value: Value, b: Rewriter) -> Value | None:
+    field, amount = value.args
+    if amount.op is not ops.CONST or not absorbs(field, b):
+        return None
+    word, offset, mask = _field(field)
+    return _scaled_field(value, word, offset, mask, amount.imm, b)
+
+
+@RULES.on(ops.AND_I32)
+def scale_byte_in_place(value: Value, b: Rewriter) -> Value | None:
+    """LLVM writes the same as `(word >> (offset - shift)) & (mask << shift)`."""
+    shifted, mask = value.args
+    right, left = constant_operand(shifted, ops.LSHR_I32), constant_operand(shifted, ops.SHL_I32)
+    if not (right or left) or mask.op is not ops.CONST or not mask.imm or not absorbs(shifted, b):
+        return None
+    shift = lowest_set_bit(mask.imm)
+    return _scaled_field(
+        value, shifted.args[0], shift + (right or 0) - (left or 0), mask.imm >> shift, shift, b
+    )
+
+
+@RULES.on(ops.ADD_I32)
+def add_to_dot(value: Value, b: Rewriter) -> Value | None:
+    for dot, addend in both_ways(value):
+        if dot.op is _UNSIGNED_DOT and dot.args[2] is i32(0) and not dot.detail and absorbs(dot, b):
+            return fused(dot.op.name, value, [*dot.args[:2], addend], b)
     return None

@@ -71,7 +71,9 @@ def mask_of_variable_shift(value: Value, b: Rewriter) -> Value | None:
 def shift_of_mask(value: Value, b: Rewriter) -> Value | None:
     masked, offset = value.args
     mask = constant_operand(masked, ops.AND_I32)
-    if mask and offset.op is ops.CONST and same_loop(masked, b):
+    if not mask or offset.op is not ops.CONST or not same_loop(masked, b):
+        return None
+    if masked.uses <= 1 or is_low_mask(mask >> offset.imm):
         return b.make(ops.AND_I32, b.make(ops.LSHR_I32, masked.args[0], offset), i32(mask >> offset.imm))
     return None
 

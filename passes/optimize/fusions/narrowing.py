@@ -6,7 +6,8 @@ from llvm2amd.ir import ops
 from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import Value, undef
 from llvm2amd.ir.types import I32
-from llvm2amd.passes.optimize.fusions.operands import absorbs, fused
+from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.fusions.operands import absorbs, fused, same_loop
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
 
 RULES: Rules = Rules()
@@ -14,6 +15,34 @@ RULES: Rules = Rules()
 _HALF = 16
 _ONE = i32(0x3F800000)
 _NEGATE_ADDEND = 0b100
+
+
+def paired_opcode(value: Value, context: Context) -> str | None:
+    """If the value converts one float to 16 bits: the target's opcode for two at once."""
+    paired = ops.PAIRED_CONVERSIONS.get(value.op)
+    if paired is None or paired.name not in context.isa or value.detail:
+        return None
+    return paired.name if all(arg.op is ops.UNDEF for arg in value.args[1:]) else None
+
+
+@RULES.on(ops.SELECT)
+def choose_before_converting(value: Value, b: Rewriter) -> Value | None:
+    """Zero converts to zero, and two conversions that come last can be one."""
+    condition, *arms = value.args
+    half = arms[arms[0] is i32(0)]
+    if i32(0) not in arms or not paired_opcode(half, b.context) or not (absorbs(half, b) and half.vector):
+        return None
+    chosen = b.select(condition, *[half.args[0] if arm is half else arm for arm in arms])
+    return b.emit(half.op, I32, [chosen, *half.args[1:]])
+
+
+@RULES.on(ops.PACK_I16)
+def convert_both(value: Value, b: Rewriter) -> Value | None:
+    low, high = value.args
+    name = paired_opcode(low, b.context)
+    if name and name == paired_opcode(high, b.context) and same_loop(low, b) and same_loop(high, b):
+        return fused(name, value, [low.args[0], high.args[0]], b)
+    return None
 
 
 @RULES.on(ops.PACK_I16)

@@ -41,7 +41,13 @@ def encodable(name: str, args: Sequence[Value], b: Rewriter) -> bool:
     if name not in isa:
         return False
     moved = foresee_moves(isa[name], args, b.context.target)
-    return moved is not None and (not moved or (len(moved) == 1 and _is_shared(moved[0], b)))
+    if moved is None or len(moved) > 2:
+        return False
+    if len(moved) == 2:  # which pays only if they come again
+        again = all((b.block, each) in b.literals for each in moved)
+        b.literals.update((b.block, each) for each in moved)
+        return again and all(each.op is ops.CONST for each in moved)
+    return not moved or _is_shared(moved[0], b)
 
 
 def _is_shared(literal: Value, b: Rewriter) -> bool:

@@ -6,6 +6,7 @@ from llvm2amd.ir import ops
 from llvm2amd.ir.bits import signed
 from llvm2amd.ir.builder import i32
 from llvm2amd.ir.core import DISJOINT, INBOUNDS, NSW, NUW, Value, const
+from llvm2amd.ir.details import Known
 from llvm2amd.ir.types import F32
 from llvm2amd.passes.analysis.known_bits import MASK32, unsigned_range
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules, constant_operand
@@ -37,6 +38,8 @@ def subtract(value: Value, b: Rewriter) -> Value | None:
     x, y = value.args
     if x is y:
         return const(value.type, 0)
+    if (mask := constant_operand(y, ops.AND_I32)) and y.args[0] is x:  # a remainder, once its sign is known
+        return b.make(ops.AND_I32, x, i32(~mask))
     if y.op is not ops.CONST:
         return None
     negated = const(value.type, -y.imm)
@@ -141,6 +144,22 @@ def shift_of_non_negative(value: Value, b: Rewriter) -> Value | None:
     return b.make(value.op.sibling(ops.LSHR), *value.args) if b.known.non_negative(value.args[0]) else None
 
 
+@RULES.on(ops.ABS_I32)
+def size_of_non_negative(value: Value, b: Rewriter) -> Value | None:
+    return value.args[0] if b.known.non_negative(value.args[0]) else None
+
+
+@RULES.on(ops.ASHR_I32)
+def sign_of_quotient(value: Value, b: Rewriter) -> Value | None:
+    """It is that of `x ^ y`, to which an operand that is not negative adds nothing."""
+    both, amount = value.args
+    if both.op is ops.XOR_I32 and amount is i32(31) and both.uses <= 1:
+        for x, y in (both.args, both.args[::-1]):
+            if b.known.non_negative(x):
+                return b.make(ops.ASHR_I32, y, amount)
+    return None
+
+
 @RULES.on(ops.LSHR_I32, ops.ASHR_I32)
 def shift_left_then_right(value: Value, b: Rewriter) -> Value | None:
     shifted, c = value.args
@@ -216,6 +235,14 @@ def decided_extreme(value: Value, b: Rewriter) -> Value | None:
         return x if wants_least else y
     if y_high <= x_low:
         return y if wants_least else x
+    return None
+
+
+@RULES.on(ops.V_MBCNT_LO)
+def lane_of_narrow_wave(value: Value, b: Rewriter) -> Value | None:
+    """Known bits allow for a wave64, whose upper half has 32 lanes below it."""
+    if b.context.target.wave_size == 32 and value.args[1] is i32(0):
+        value.known = Known((0, 32))
     return None
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from llvm2amd.ir import ops
-from llvm2amd.ir.builder import existing_choice, i32
-from llvm2amd.ir.core import Value, const
+from llvm2amd.ir.builder import existing_choice, i32, inherit_marks
+from llvm2amd.ir.core import Block, Value, const
 from llvm2amd.ir.types import I1
 from llvm2amd.passes.analysis.known_bits import unsigned_range
 from llvm2amd.passes.optimize.rewriter import Rewriter, Rules
 
 RULES: Rules = Rules()
+
+_EASILY_PACKED = (ops.CONST, ops.V_CVT_F16_F32, ops.V_CVT_PK_BF16_F32)
 
 
 @RULES.on(*ops.INT_COMPARES)
@@ -46,6 +48,18 @@ def compare_of_choice(value: Value, b: Rewriter) -> Value | None:
         return None
     condition, if_true, if_false = choice.args
     return b.select(condition, b.make(value.op, if_true, c), b.make(value.op, if_false, c))
+
+
+@RULES.on(ops.EQ_I32, ops.NE_I32)
+def opposite_at_hand(value: Value, b: Rewriter) -> Value | None:
+    """A select or a branch takes a negation for nothing."""
+    opposite = b.existing(value.op.inverse, *value.args)
+    if opposite is None or opposite.flags:
+        return None
+    negation = Value(ops.NOT_I1, I1, [opposite], origin=value.origin)
+    inherit_marks(negation)
+    opposite.uses += 1
+    return b.place(negation)  # not `make`, whose rule would turn it back
 
 
 @RULES.on(ops.NOT_I1)
@@ -115,6 +129,37 @@ def select_as_logic(value: Value, b: Rewriter) -> Value | None:
 def single_valued_phi(value: Value, b: Rewriter) -> Value | None:
     sources = {arg for arg in value.args if arg is not value}
     return sources.pop() if len(sources) == 1 else None
+
+
+@RULES.on(ops.PHI)
+def repeated_phi(value: Value, b: Rewriter) -> Value | None:
+    """LLVM keeps one for each type that it has seen the same bits in."""
+    return b.number((b.block, value.known, *value.args), value) if _is_join(b.block) else None
+
+
+def _is_join(block: Block) -> bool:
+    return all(pred.index < block.index for pred in block.preds)
+
+
+@RULES.on(ops.PACK_I16)
+def pack_before_join(value: Value, b: Rewriter) -> Value | None:
+    """Constants pack for nothing, and a conversion can put its result in either half."""
+    low, high = value.args
+    if not all(half.op is ops.PHI and half.uses == 1 for half in value.args):
+        return None
+    join = b.home[low]
+    if join is not b.home[high] or not _is_join(join):
+        return None
+    arms = list(zip(join.preds, low.args, high.args, strict=True))
+    if not all(x.op is y.op and x.op in _EASILY_PACKED for _, x, y in arms):
+        return None
+    phi = Value(ops.PHI, value.type, [], origin=value.origin)
+    phi.divergent = low.divergent or high.divergent
+    for pred, x, y in arms:
+        with b.at_end_of(pred):
+            phi.args.append(b.make(ops.PACK_I16, x, y))
+    with b.at_end_of(join):
+        return b.append(phi)
 
 
 @RULES.on(ops.FREEZE)

@@ -45,7 +45,7 @@ def _bypass(value: Value, bits: int, b: Rewriter) -> Value | None:
     """An operand, or a simple function of one, that already has the right bits."""
     op, x, y = value.op, value.args[0], value.args[1]
     if op is ops.AND_I32:
-        return x if y.op is ops.CONST and not bits & ~y.imm else None
+        return x if y.op is ops.CONST and not (bits & ~y.imm and bits & ~y.imm & b.known.ones(x)) else None
     if op in (ops.OR_I32, ops.XOR_I32):
         return x if not b.known.ones(y) & bits else y if not b.known.ones(x) & bits else None
     if op is ops.PACK_I16:

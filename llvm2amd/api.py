@@ -48,7 +48,8 @@ def settle(
     options = Options.from_keywords(keywords)
     source = read_source(ir, meanwhile=import_generator)
     linked = linked_sources(options)
-    return source, choose_target(source, target, features, linked), replace(options, link=linked)
+    chosen = choose_target(source, target, features, linked)
+    return source, chosen, replace(options, link=linked) if linked else options
 
 
 def bundle(codes: Iterable[object]) -> bytes:

@@ -48,10 +48,12 @@ SCALARS = _mask(0, SGPR_COUNT)
 
 def units(mask: int) -> list[int]:
     """The positions of the set bits, lowest first."""
-    found = []
+    found: list[int] = []
     while mask:
-        found.append((mask & -mask).bit_length() - 1)
-        mask &= mask - 1
+        lowest = mask & -mask
+        carried = mask + lowest  # the lowest run of ones becomes a single bit just above it
+        found += range(lowest.bit_length() - 1, (carried & -carried).bit_length() - 1)
+        mask &= carried
     return found
 
 

@@ -29,7 +29,7 @@ class Source:
     text: str  # as LLVM prints it, without comments, triple or data layout. See `debug_lines`.
     triple: str = ""
     layout: Layout | None = None  # if it states one
-    finished: bool = False  # it is valid, and a `Job` that does not optimise it would only print it again
+    finished: bool = False  # it is valid and optimised, and a `Job` would only print it again
 
     @cached_property
     def code(self) -> str:

@@ -45,7 +45,7 @@ def prepare(ir: object, target: Target, options: Options) -> str:
     layout = common_layout(sources)
     # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
     pairs_floats = target.has("packed_f32") and not target.has("vopd")
-    optimized = len(sources) == 1 and is_optimized(sources[0])
+    optimized = len(sources) == 1 and (sources[0].finished or is_optimized(sources[0]))
     if optimized and target.name not in stated_processors(sources[0]):
         optimized = not gains_from_more_optimization(sources[0], pairs_floats)
     level = options.opt_level if options.optimize_ir else 0

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 
 from llvmlite import binding
@@ -42,7 +43,7 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
     text = without_comments(data)
     limits.check_text(text, name, widths=not request.library)
     text, target_lines = _split_off_target(text)
-    triple, layout_text = _read_target(target_lines, name, context)
+    triple, layout_text = _read_target(target_lines, name)
     layout = _check_layout(layout_text, name)
     has_lines = debug_lines.has_lines(text)
     text = text if has_lines else debug_lines.without_debug_info(text)
@@ -60,7 +61,7 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
 
 def _is_finished(source: Source, module: binding.ModuleRef) -> bool:
     """Most IR from clang -O2 and from Triton is, and then LLVM need not parse it a second time."""
-    if not is_optimized(source) or needs_session(source, module):
+    if not is_optimized(source) or needs_session(source):
         return False
     try:
         loader.verify(module, source.name)
@@ -87,11 +88,12 @@ def _split_off_target(text: str) -> tuple[str, str]:
     return "".join(kept) + text[position:], "".join(found)
 
 
-def _read_target(lines: str, name: str, context: binding.ContextRef) -> tuple[str, str]:
+@lru_cache(maxsize=16)
+def _read_target(lines: str, name: str) -> tuple[str, str]:
     """LLVM checks the layout's syntax, and brings an old one up to date as it does for bitcode."""
     if not lines:
         return "", ""
-    with loader.parse(f"\n{lines}", name, context) as module:
+    with binding.create_context() as context, loader.parse(f"\n{lines}", name, context) as module:
         try:
             return module.triple, module.data_layout
         except UnicodeDecodeError:

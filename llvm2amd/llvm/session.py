@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import filterfalse
@@ -26,6 +27,7 @@ from llvm2amd.llvm.messages import Job, Source
 _C_FUNCTIONS = ("printf", *STRING_FUNCTIONS)
 _OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
 _CONTROL, _CONSTRUCTORS = "@__oclc_", "\n@llvm.global_"
+_DECLARATION = re.compile(r"\ndeclare [^@\n]*@([-\w$.]*)")  # a name in quotes is found as an empty one
 _FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
 
@@ -33,12 +35,12 @@ class NoLibrariesError(CompileError):
     """The device libraries are not installed. That matters only if optimisation leaves a call to them."""
 
 
-def needs_session(source: Source, module: binding.ModuleRef) -> bool:
+def needs_session(source: Source) -> bool:
     """Has `Session.run` anything to link or to lower in this module, whatever the options are?"""
     return (
         any(mention in source.code for mention in (_CONTROL, f"@{_OPENCL_KERNEL_BODY}", _CONSTRUCTORS))
         or has_kernels_to_keep(source)
-        or any(map(_may_need_library, function_names(module, declared=True)))
+        or any(not name or _may_need_library(name) for name in _DECLARATION.findall(source.code))
     )
 
 

@@ -68,12 +68,11 @@ def is_optimized(source: Source) -> bool:
     Only that pipeline marks definitions `unnamed_addr` and then infers that they do not recurse, or
     marks tail calls. It stops halfway when the IR is meant for link-time optimisation.
     """
-    groups = _ATTRIBUTE_GROUP.findall(source.code)
     return (
         source.triple.startswith("amdg")
         and source.layout is not None
         and all(map(_UNNAMED_ADDRESS.search, _DEFINITION.findall(source.code)))
-        and (any(" norecurse " in group for group in groups) or " tail call " in source.code)
+        and (" tail call " in source.code or " norecurse " in "".join(_ATTRIBUTE_GROUP.findall(source.code)))
         and _module_flags(source.text).keys().isdisjoint(("EnableSplitLTOUnit", "ThinLTO"))
     )
 

@@ -32,12 +32,16 @@ def serve(marker: bytes) -> None:
         while True:
             # Freeing a module and building the next pipeline wait until the answer is on its way.
             with ExitStack() as afterwards:
-                channel.send(_answer(channel.receive(), channel, afterwards))
+                # A context never frees its types and constants, so each request has its own.
+                context = afterwards.enter_context(binding.create_context())
+                channel.send(_answer(channel.receive(), channel, context, afterwards))
     except PipeClosedError:
         os._exit(0)
 
 
-def _answer(request: object, channel: Channel, afterwards: ExitStack) -> Source | str | Refusal:
+def _answer(
+    request: object, channel: Channel, context: binding.ContextRef, afterwards: ExitStack
+) -> Source | str | Refusal:
     def locate_libraries(function: str) -> str:
         channel.send(LocateLibraries(function))
         answer = channel.receive()
@@ -45,8 +49,6 @@ def _answer(request: object, channel: Channel, afterwards: ExitStack) -> Source 
             raise NoLibrariesError(answer.message)
         return str(answer)
 
-    # A context never frees its types and constants, so each request has its own.
-    context = afterwards.enter_context(binding.create_context())
     try:
         if isinstance(request, Read):
             _limit_time(len(request.data))

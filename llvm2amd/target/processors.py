@@ -318,7 +318,8 @@ def _switch_off(target: Target, names: list[str]) -> Target:
                 f"cannot honour -{name}: code for {target.name} may need that feature; {_WHAT_SWITCHES_OFF}"
             )
     rows = {row for name in names for row in SWITCHES.get(name, ())}
-    return replace(target, features=target.features - rows)
+    # A table that is cached by target finds the very same object fastest.
+    return replace(target, features=target.features - rows) if rows else target
 
 
 def _find_processor(spelling: str) -> str:

@@ -152,13 +152,12 @@ def wish_for_pairs(blocks: list[list[MachineInst]], groups: dict[VReg, Group], i
         unpaired: dict[MachineInst, _Half] = {}
         for inst in insts:
             half = _half(inst, isa)
-            partners = (each for each in _partners(earlier, inst) if each in unpaired)
-            partner = half and next(
-                (p for p in partners if _wish_pair(unpaired[p], half, parities, isa)), None
-            )
-            if partner:
-                del unpaired[partner]
-            elif half:
-                unpaired[inst] = half
+            if half:
+                for partner in _partners(earlier, inst) if unpaired else ():
+                    if partner in unpaired and _wish_pair(unpaired[partner], half, parities, isa):
+                        del unpaired[partner]
+                        break
+                else:
+                    unpaired[inst] = half
             earlier.append(inst)
     return parities

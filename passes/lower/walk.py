@@ -81,10 +81,10 @@ def lower(function: Function, context: Context) -> bool:
         _lower_terminator(b, b.block.term)
     for block, groups in joins:
         _fill_phis(b, block, groups)
-    if b.owes_quotients:
-        float_division.expand_quotients(b)
     if b.added_blocks:
         cfg.sort_blocks(function)
+    if b.owes_quotients:  # only now are the added blocks in the function's list
+        float_division.expand_quotients(b)
     function.low = True
     del b.leaves  # it refers back to the builder, and that cycle would keep all the IR alive
     return True

@@ -72,3 +72,16 @@ def test_constant_divisors():
     texts = [f"%x, 0x{np.float64(each).view('u8'):016X}" for each in CONSTANTS]
     for got, constant in zip(divide(texts, "gfx942", x, y), CONSTANTS, strict=True):
         assert_same(got, x, constant)
+
+
+def test_a_quotient_after_an_expansion_that_branches():
+    ir = """define amdgpu_kernel void @k(ptr addrspace(1) %out, i64 %a, i64 %b) {
+      %whole = udiv i64 %a, %b
+      %x = uitofp i64 %whole to float
+      %q = fdiv float %x, 3.0
+      store float %q, ptr addrspace(1) %out
+      ret void
+    }"""
+    out = np.zeros(1, "f4")
+    llvm2amd.launch(llvm2amd.compile(ir, "gfx942"), "k", 1, 1, [out, 7 << 40, 1 << 40], device="emulator")
+    assert_same(out, np.array([7]), 3)

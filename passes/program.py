@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 
 from llvm2amd.codeobject.program import (
@@ -27,6 +28,7 @@ from llvm2amd.passes.analysis.callgraph import reachable
 from llvm2amd.passes.analysis.resources import kernel_inputs, stack_use
 from llvm2amd.passes.line_rows import line_rows
 from llvm2amd.passes.manager import Context
+from llvm2amd.passes.optimize.constant_pool import POOL_PREFIX
 from llvm2amd.target import abi
 from llvm2amd.target.occupancy import largest_workgroup, vector_registers
 from llvm2amd.target.processors import Target
@@ -37,17 +39,22 @@ _PRELOAD_HEADER_BYTES = 256
 def build_program(context: Context) -> Program:
     module = context.module
     functions = [_function(each, context) for each in module.functions.values() if each.name in context.code]
-    variables = [
+    variables = pools_last(
         Variable(each.name, each.size, each.align, each.data, each.constant, each.exported, each.pointers)
         for each in module.globals.values()
         if each.defined and each.space != LDS
-    ]
+    )
     imports = {
         each.name: each.weak for each in module.globals.values() if not each.defined and each.space != LDS
     }
     symbols = module.symbols if context.options.relocatable else None
     formats = module.printf_formats
     return Program(context.target, module.version, functions, variables, formats, imports, symbols)
+
+
+def pools_last(variables: Iterable[Variable]) -> list[Variable]:
+    """The functions' pools of constants go by name, whatever order the functions were compiled in."""
+    return sorted(variables, key=lambda each: each.name if each.name.startswith(POOL_PREFIX) else "")
 
 
 def _function(function: Function, context: Context) -> FunctionCode:

@@ -16,12 +16,12 @@ from llvm2amd.ir.core import Function, Module
 from llvm2amd.options import Options
 from llvm2amd.passes.analysis.callgraph import compile_order, reachable
 from llvm2amd.passes.pipeline import run_passes
-from llvm2amd.passes.program import build_program
+from llvm2amd.passes.program import build_program, pools_last
 from llvm2amd.target.processors import Target
 
 
 class Share(NamedTuple):
-    program: Program  # with only some of the functions
+    program: Program  # with only some of the functions, and their pools of constants
     order: list[str]  # of all the module's functions
 
 
@@ -32,8 +32,10 @@ def generate_share(text: str, target: Target, options: Options, number: int, cou
 
 def join(shares: Sequence[Share]) -> Program:
     compiled = {function.name: function for share in shares for function in share.program.functions}
+    variables = {variable.name: variable for share in shares for variable in share.program.variables}
     program, order = shares[0]
-    return replace(program, functions=[compiled[name] for name in order])
+    functions = [compiled[name] for name in order]
+    return replace(program, functions=functions, variables=pools_last(variables.values()))
 
 
 def divide(module: Module, count: int) -> list[list[Function]]:

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import llvm2amd
@@ -221,6 +222,32 @@ def assert_shares_join_up(ir, target, options, count):
 )
 def test_a_module_that_costs_nothing(ir):
     assert_shares_join_up(ir, GFX942, Options(), 3)
+
+
+def polynomial(name, offset):
+    """A kernel with enough f64 constants for a pool."""
+    steps = "".join(
+        f"%x{n + 1} = call double @llvm.fma.f64(double %x{n}, double %x0, double {offset + n}.1)\n"
+        for n in range(20)
+    )
+    return f"""define amdgpu_kernel void @{name}(ptr addrspace(1) %p) {{
+      %x0 = load double, ptr addrspace(1) %p
+      {steps} store double %x20, ptr addrspace(1) %p
+      ret void
+    }}\n"""
+
+
+def test_each_kernel_keeps_its_own_constants():
+    offsets = {"c": 100, "a": 200, "b": 300}
+    ir = "".join(polynomial(*each) for each in offsets.items())
+    text = prepare(ir, GFX942, Options())
+    program = join([generate_share(text, GFX942, Options(), number, 3) for number in range(3)])
+    assert len(program.variables) == 3
+    for name, offset in offsets.items():
+        data = np.zeros(1)
+        llvm2amd.launch(write_elf(program), name, 1, 1, [data], device="emulator")
+        assert data[0] == offset + 19.1
+    assert_shares_join_up(ir, GFX942, Options(), 2)
 
 
 @pytest.mark.exhaustive

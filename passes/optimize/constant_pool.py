@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.builder import Builder, i32
-from llvm2amd.ir.core import Block, Function, Global, Value
+from llvm2amd.ir.core import Block, Function, Global, Module, Value
 from llvm2amd.ir.memory import Access
 from llvm2amd.ir.types import CONSTANT, F64, I64, dwords
 from llvm2amd.isa.constants import fits_literal, is_inline
@@ -19,6 +19,7 @@ from llvm2amd.location import NOWHERE
 from llvm2amd.passes.analysis.loops import Loop, LoopNest, loops
 from llvm2amd.passes.manager import Context
 
+POOL_PREFIX = "llvm2amd.constants."
 _ROW = 8  # constants in the widest scalar load
 _FEWEST_IN_BLOCK = 3  # which save five instructions, for the wait
 _FEWEST_IN_FUNCTION = 12  # to pay for the pool's address, and for its first miss in the cache
@@ -44,7 +45,7 @@ def pool_constants(function: Function, context: Context) -> bool:
     ]
     if sum(len(constants) for _, constants in chosen) < _FEWEST_IN_FUNCTION:
         return False
-    pool = _Pool(context)
+    pool = _Pool(function, context.module)
     for block, constants in chosen:
         pool.serve(block, constants)
     function.blocks[0].insts.insert(0, pool.address)
@@ -83,11 +84,12 @@ def _crowded_loops(wanted: list[list[Value]], nest: LoopNest) -> set[Loop]:
 
 
 class _Pool:
-    def __init__(self, context: Context) -> None:
-        module = context.module
-        name = f"llvm2amd.constants.{len(module.globals)}"
+    def __init__(self, function: Function, module: Module) -> None:
+        # The name must not depend on which other functions this process compiles: see `split.py`.
+        name, number = f"{POOL_PREFIX}{function.name}.0", 0
         while name in module.globals or name in module.functions:
-            name += "_"
+            number += 1
+            name = f"{POOL_PREFIX}{function.name}.{number}"
         self.variable = Global(name, CONSTANT, 0, _CACHE_LINE, b"", constant=True, exported=False)
         module.globals[name] = self.variable
         self.address = Value(ops.ADDRESS, I64, [], name=name)

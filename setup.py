@@ -32,7 +32,7 @@ COMPILED = {
     "passes/banks": "choice legalize operands pieces",
     "passes/emit": "clearing frame instructions",
     "passes/generic": "attributor builder call_graph hold_lanes index inputs kernel_arguments kernel_layout "
-    "lds memory_facts promote provenance",
+    "memory_facts promote provenance",
     "passes/lower": "bounds builder calls formats integers memory packing pointers vectors walk words",
     "passes/machine": "dead_code dpp gather sdwa",
     "passes/optimize": "addresses arguments branches buffer_offsets bytewise carries constant_pool counters "

@@ -81,6 +81,8 @@ def _snippets(target, rows):
             0,
         )
         yield f"scratch_load_b{width}", f"@ v[20:{last}], $10, off; {wait}; v_mov_b32 $0, v{last}", b
+    swizzle = f"{whole_lds}@ $0, $1 offset:{16 << 10 | 31}; {lds_wait}"
+    yield "ds_swizzle_b32", swizzle, a[np.arange(LANES) ^ 16]
     yield "ds_load_u16", f"{whole_lds}@ $0, $9 offset:6; {lds_wait}", b >> 16
     yield "ds_store_b16_d16_hi", f"@ $9, $3 offset:12; ds_read_u16 $0, $9 offset:12; {lds_wait}", c >> 16
     if not target.has("sramecc"):

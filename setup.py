@@ -20,28 +20,31 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 # What an ordinary compile runs. The rest would make the build longer, and gain little.
 # A class in one of these modules can have subclasses only in these modules.
 COMPILED = {
+    "": "location",
     "codeobject": "descriptor elf metadata placement relocatable sections symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",
     "ir/reader": "attributes calls constants debug_info function function_attributes instructions memory "
     "module scope syntax",
-    "isa": "bitfields constants encoder fields instruction operands printer registers rules",
+    "isa": "bitfields constants encoder encoding fields instruction operands printer registers rules "
+    "sizes tables",
     "passes": "convention manager program",
     "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split variables",
     "passes/analysis": "budget callgraph dominators known_bits liveness loops mobility resources routes work",
     "passes/banks": "choice legalize operands pieces",
     "passes/emit": "clearing frame instructions",
     "passes/generic": "attributor builder call_graph hold_lanes index inputs kernel_arguments kernel_layout "
-    "memory_facts promote provenance",
+    "memory_facts promote provenance ssa",
     "passes/lower": "bounds builder calls formats integers memory packing pointers vectors walk words",
-    "passes/machine": "dead_code dpp gather sdwa",
+    "passes/machine": "dead_code dpp gather sdwa skips",
     "passes/optimize": "addresses arguments branches buffer_offsets bytewise carries constant_pool counters "
     "dead_code diamonds equal_counters full_waves fuse half_stores indexing joins linear masks merge motion "
-    "normalize pairing recurrences rewriter simplify splice strides sums transposing uniformity wrapping",
+    "normalize pairing recurrences rewriter simplify splice strides sums transposing uniformity "
+    "wave_atomics wrapping",
     "passes/optimize/fusions": "accesses dots floats integers multiplies narrowing operands packed",
     "passes/optimize/rules": "arithmetic conditions demanded induction wide",
     "passes/physical": "alu_waits branches clauses constant_pairs counters delays dual_issue effects encode "
-    "flow hazards m0 mask_rotation memory_model shrink tidy waits workarounds",
+    "flow hazard_table hazards m0 mask_rotation memory_model shrink tidy waits workarounds",
     "passes/schedule": "clock demands graph headroom hints interleave latency memory_order pressure rotation "
     "sinking",
     "passes/select": "arithmetic booleans calls control driver inputs lane_loops memory selector",

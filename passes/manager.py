@@ -79,15 +79,15 @@ class Context:
         return self.target.has("packed_f32") and not endangered
 
     def analysis(self, compute: Callable[[Subject, Context], Result], subject: Subject) -> Result:
-        results = self._analyses.setdefault(compute, {})
+        results = self._analyses.get(compute)
+        if results is None:
+            results = self._analyses[compute] = {}
         if subject not in results:
             results[subject] = compute(subject, self)
         return cast(Result, results[subject])
 
-    def invalidate(self, preserved: Sequence[Analysis] = ()) -> None:
-        for key in list(self._analyses):
-            if key not in preserved:
-                del self._analyses[key]
+    def invalidate(self, preserved: tuple[Analysis, ...] = ()) -> None:
+        self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
 
     def subject(self, stage: str, function: Function) -> object:
         if stage == "machine":
@@ -172,6 +172,11 @@ def order_passes(passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
         raise CompileError(f"the passes form a cycle: {' -> '.join([*names, names[0]])}") from None
 
 
+@lru_cache(maxsize=16)
+def _passes_at(level: int, passes: tuple[Pass, ...]) -> list[Pass]:
+    return [each for each in order_passes(passes) if each.min_level <= level]
+
+
 Observer = Callable[[Pass, Function | None, Context], None]
 
 
@@ -182,11 +187,11 @@ class PassManager:
     """
 
     def __init__(self, passes: Iterable[Pass], context: Context, observers: Sequence[Observer] = ()) -> None:
-        level = context.options.opt_level
-        self.passes = [each for each in order_passes(tuple(passes)) if each.min_level <= level]
+        self.passes = _passes_at(context.options.opt_level, tuple(passes))
         self.context = context
-        self.observers = observers
-        self.seconds = dict.fromkeys((each.name for each in self.passes), 0.0)
+        self.observers = list(observers)
+        self.seconds = {each.name: 0.0 for each in self.passes} if context.options.time_passes else {}
+        self._start = 0.0  # of the time that no pass has been charged for
         self._changed: set[str] = set()  # the passes that have changed the present function
 
     def run(self, functions: Callable[[Module], Iterable[Function]]) -> None:
@@ -197,7 +202,7 @@ class PassManager:
                 self._changed.clear()
                 for each in passes:
                     self.run_pass(each, function)
-        if self.context.options.time_passes:
+        if self.seconds:
             self._report_times()
 
     def run_pass(self, each: Pass, function: Function | None) -> None:
@@ -222,7 +227,7 @@ class PassManager:
         if each.only_after and each.only_after not in self._changed:
             return
         context = self.context
-        start = time.perf_counter()
+        self._start_clock()
         subject = context.subject(each.stage, function) if function else context.module
         if each.when is None or each.when(subject):
             for analysis in each.needs:
@@ -231,13 +236,21 @@ class PassManager:
             if each.goes_back_to:
                 earlier = next(other for other in self.passes if other.name == each.goes_back_to)
                 for _ in cast(Iterator[None], outcome):
-                    self.seconds[each.name] += time.perf_counter() - start
+                    self._charge(each)
                     self.run_pass(earlier, function)
-                    start = time.perf_counter()
+                    self._start_clock()
             if outcome is not False:
                 self._changed.add(each.name)
                 context.invalidate(each.preserves)
-        self.seconds[each.name] += time.perf_counter() - start
+        self._charge(each)
+
+    def _start_clock(self) -> None:
+        if self.seconds:
+            self._start = time.perf_counter()
+
+    def _charge(self, each: Pass) -> None:
+        if self.seconds:
+            self.seconds[each.name] += time.perf_counter() - self._start
 
     def _report_times(self) -> None:
         for name, seconds in [*self.seconds.items(), ("total", sum(self.seconds.values()))]:

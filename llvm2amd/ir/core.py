@@ -156,7 +156,9 @@ class Block:
         self.succs: list[Block] = []
 
     def values(self) -> list[Value]:
-        return [*self.phis, *self.insts, self.term]
+        values = self.phis + self.insts
+        values.append(self.term)
+        return values
 
     def __repr__(self) -> str:
         return f"<block {self.name}>"

@@ -124,16 +124,23 @@ class MachineInst:
         self.writes: Tuple = ()
         for source in srcs:
             if type(source) is tuple:
-                self.reads += source
+                self.reads = self.reads + source if self.reads else source
         for destination in defs:
             if type(destination) is tuple:
-                self.writes += destination
+                self.writes = self.writes + destination if self.writes else destination
 
     def with_operands(self, defs: list[Destination], srcs: list[Source]) -> MachineInst:
         twin = MachineInst(self.op, defs, srcs, self.mods, self.origin, self.flags, self.reason)
         twin.access, twin.hint, twin.assembly = self.access, self.hint, self.assembly
         twin.ties, twin.clobbers = self.ties, self.clobbers
         return twin
+
+    def step_back(self, live: set[VReg]) -> None:
+        """Turn the registers that are live after it into those that are live before."""
+        for v in self.writes:
+            live.discard(v)
+        for v in self.reads:
+            live.add(v)
 
     def renamed(self, reads: Mapping[VReg, VReg], writes: Mapping[VReg, VReg]) -> MachineInst:
         if all(reads.get(v, v) is v for v in self.reads) and all(writes.get(v, v) is v for v in self.writes):
@@ -189,25 +196,23 @@ def spill_runs(insts: list[MachineInst]) -> Iterator[list[MachineInst]]:
         yield run
 
 
-@dataclass(eq=False, slots=True)
 class MachineBlock:
     """`insts` run under the block's own EXEC. `tail` is scalar: it changes EXEC and branches.
 
     A block that only steers the wave is not `logical`, and has nothing but a tail.
     """
 
-    name: str
-    depth: int = 0  # of loops
-    logical: bool = True
-    index: int = 0
-    insts: list[MachineInst] = field(default_factory=list)
-    tail: list[MachineInst] = field(default_factory=list)
-    succs: list[MachineBlock] = field(default_factory=list)
-    logical_succs: list[MachineBlock] = field(default_factory=list)
-    waiting: list[MachineBlock] = field(default_factory=list)  # where inactive lanes may be
-    same_lanes: list[MachineBlock] = field(
-        default_factory=list
-    )  # an earlier block that runs whenever it does
+    def __init__(self, name: str, depth: int = 0, logical: bool = True, index: int = 0) -> None:
+        self.name = name
+        self.depth = depth  # of loops
+        self.logical = logical
+        self.index = index
+        self.insts: list[MachineInst] = []
+        self.tail: list[MachineInst] = []
+        self.succs: list[MachineBlock] = []
+        self.logical_succs: list[MachineBlock] = []
+        self.waiting: list[MachineBlock] = []  # where inactive lanes may be
+        self.same_lanes: list[MachineBlock] = []  # an earlier block that runs whenever it does
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,10 @@ class Access(NamedTuple):
 
     def anywhere(self) -> Access:
         """The same kind of access, with nothing known of its place."""
-        return self._replace(base=0, offset=0, scopes=0, noalias=0)
+        return Access(*self[:_BASE])  # type: ignore[arg-type]
+
+
+_BASE = Access._fields.index("base")  # from here on, the fields are about the place
 
 
 def disjoint_in_block(a: Access, b: Access) -> bool:

@@ -51,7 +51,8 @@ def _encode(inst: Instruction, encoding: Encoding) -> bytes:
     if mods and not _CHANGE_CONSTANTS.isdisjoint(mods) and any(isinstance(src, int) for src in inst.srcs):
         known = tuple({} for _ in known)
     literal = b""
-    for operand in (*inst.defs, *inst.srcs):
+    operands: list[Operand] = [*inst.defs, *inst.srcs]
+    for operand in operands:
         bits = known[position].get(operand)
         if bits is None:
             bits, extra = operand_bits(inst, encoding, position, operand)

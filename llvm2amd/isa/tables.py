@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from llvm2amd.isa.registers import EXEC, EXEC_LO, M0, SCC, VCC
 from llvm2amd.isa.rules import rules_for
 from llvm2amd.isa.syntax import dpp_controls
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(forms.__file__).with_name("data")  # A compiled module's own `__file__` is wrong while it loads.
 FORMS = ("e32", "e64", "dpp", "dpp8", "e64_dpp", "e64_dpp8", "sdwa")
 SHORT_FORMATS = ("vop1", "vop2", "vopc")
 IMPLICIT = {"scc": SCC, "vcc": VCC, "m0": M0, "exec": EXEC, "exec_lo": EXEC_LO}
@@ -83,6 +83,9 @@ class Isa:
         self._opcodes: dict[str, Opcode] = {}
         self._forms: dict[tuple[str, str], Opcode | None] = {}
         self._duals: dict[tuple[str, str, bool], Opcode | None] = {}
+        # Filled on first use. Compiled by mypyc, a `cached_property` would not cache.
+        self._by_number: dict[tuple[str, int], list[str]] = {}
+        self._by_mnemonic: dict[str, list[str]] = {}
 
     def __repr__(self) -> str:
         return f"Isa({self.key!r})"
@@ -123,22 +126,27 @@ class Isa:
             self._duals[key] = self._pair(x_name, y_name, wide) if x_name in self and y_name in self else None
         return self._duals[key]
 
-    @cached_property
+    @property
     def by_number(self) -> dict[tuple[str, int], list[str]]:
         """Names by format and opcode number. The sides of a pair count as formats x, y, x3 and y3."""
-        index: dict[tuple[str, int], list[str]] = {}
-        for row in map(self.row, self):
-            for kind, number in [(row.format, row.number), *_pairs(row.forms).items()]:
-                if number:
-                    index.setdefault((kind, int(number)), []).append(row.name)
-        return index
+        if not self._by_number:
+            index: dict[tuple[str, int], list[str]] = {}
+            for row in map(self.row, self):
+                for kind, number in [(row.format, row.number), *_pairs(row.forms).items()]:
+                    if number:
+                        index.setdefault((kind, int(number)), []).append(row.name)
+            self._by_number = index
+        return self._by_number
 
-    @cached_property
+    @property
     def by_mnemonic(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
-        for row in map(self.row, self):
-            index.setdefault(row.name if row.mnemonic == "=" else row.mnemonic, []).append(row.name)
-        return index | {alias: index[mnemonic] for alias, mnemonic in _pairs(self._lists["aliases"]).items()}
+        if not self._by_mnemonic:
+            index: dict[str, list[str]] = {}
+            for row in map(self.row, self):
+                index.setdefault(row.name if row.mnemonic == "=" else row.mnemonic, []).append(row.name)
+            aliases = _pairs(self._lists["aliases"])
+            self._by_mnemonic = index | {alias: index[mnemonic] for alias, mnemonic in aliases.items()}
+        return self._by_mnemonic
 
     def _place(self, layout: Format, text: str) -> Place:
         name, type_, size, accepts = text.split(":")

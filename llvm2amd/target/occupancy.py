@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from llvm2amd.target.processors import MAX_WORKGROUP_SIZE, Target
 
 AGPR_ALIGNMENT = 4  # of the first AGPR in the register file that it shares with the VGPRs
@@ -64,6 +66,7 @@ def min_waves(target: Target, max_workgroup_size: int) -> int:
     return ceil_div(ceil_div(max_workgroup_size, target.wave_size), _simds(target))
 
 
+@lru_cache(maxsize=1024)
 def occupancy(
     target: Target,
     vgprs: int,

@@ -9,8 +9,8 @@ from __future__ import annotations
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 from heapq import heappop, heappush
-from itertools import groupby
 
 from llvm2amd.passes.allocate.coalesce import Group
 from llvm2amd.passes.allocate.parity import Parities
@@ -19,6 +19,11 @@ from llvm2amd.passes.convention import units
 
 _EVERY = {align: int(("1".rjust(align, "0") * (2048 // align)), 2) for align in (2, 4)} | {1: -1}
 _COOLING = 6 * STEP
+
+
+@lru_cache(maxsize=64)
+def _units(allowed: int) -> list[int]:
+    return units(allowed)
 
 
 def in_order_of_time(group: Group) -> int:
@@ -42,7 +47,7 @@ class RegisterFile:
 
     def __init__(self, allowed: int, reserved: dict[int, Ranges]) -> None:
         self.allowed, self.reserved = allowed, reserved
-        self.units = units(allowed)
+        self.units = _units(allowed)
         self.tenants: dict[int, list[Group]] = defaultdict(list)
         self.busy: dict[int, Ranges] = defaultdict(
             list, {unit: list(busy) for unit, busy in reserved.items()}
@@ -112,8 +117,11 @@ class RegisterFile:
             group.settle(-1)
         rest = [group for group in groups if not (group.hints and self.take_hint(group, fixed_only=True))]
         confined = [group for group in rest if group.within != -1]
-        rest = sorted((group for group in rest if group.within == -1), key=order)
-        batches = [confined, *(list(batch) for _, batch in groupby(rest, order))]
+        by_key: dict[int, list[Group]] = {}
+        for group in rest:
+            if group.within == -1:
+                by_key.setdefault(order(group), []).append(group)
+        batches = [confined, *[by_key[key] for key in sorted(by_key)]]
         misfits: list[Group] = []
         for batch in batches:
             if batch and (left := self._sweep(batch)):

@@ -143,8 +143,8 @@ class Attempt:
         function.used, function.holders, function.saved_sgprs = self.used, self.holders, self.saved
         function.unscheduled = []
         self._settle()
-        for block, parts in zip(function.blocks, self.code, strict=True):
-            block.insts, block.tail = map(self._final, parts)
+        for block, (insts, tail) in zip(function.blocks, self.code, strict=True):
+            block.insts, block.tail = self._final(insts), self._final(tail)
 
     def _collect(self, program: list[tuple[int, MachineInst, int]]) -> None:
         """List the groups in program order, with their hints, and mark the registers that are taken."""
@@ -215,6 +215,8 @@ class Attempt:
         return misfits
 
     def _assign_slots(self, bank: int) -> None:
+        if not self.groups[bank]:
+            return
         groups = sorted(self.groups[bank], key=start)
         file = RegisterFile((1 << sum(len(group.places) for group in groups)) - 1, {})
         file.assign(groups, in_order_of_time)  # there are thousands, and so none is tried in vain

@@ -31,7 +31,7 @@ class Group:
     __slots__ = ("align", "bank", "first", "hints", "members", "places", "within")
 
     def __init__(self, members: dict[VReg, int], places: list[Ranges], align: int) -> None:
-        self.bank = next(iter(members)).bank
+        self.bank = next(v.bank for v in members)
         self.members = members
         self.places = places
         self.align = align
@@ -59,7 +59,7 @@ class Coalescer:
             if inst.op is UNDEF:
                 self._undefined.update(inst.writes)
         for _, inst, _ in program:
-            if inst.op is not UNDEF and not self._undefined.isdisjoint(inst.writes):
+            if inst.op is not UNDEF and any(v in self._undefined for v in inst.writes):
                 self._undefined.difference_update(inst.writes)
             if len(inst.writes) > 1:
                 for regs in inst.defs:
@@ -180,7 +180,7 @@ class Coalescer:
             outer, inner, shift = inner, outer, -shift
         if not 0 <= shift <= len(outer.places) - len(inner.places) or shift % inner.align:
             return False
-        pairs = list(zip(outer.places[shift:], inner.places, strict=False))
+        pairs = [(outer.places[shift + at], added) for at, added in enumerate(inner.places)]
         for kept, added in pairs:
             for start, end in intersection(kept, added):
                 if not self._hold_the_same(kept, added, start, end):

@@ -10,9 +10,7 @@ are picked here, before the registers are, and each is kept if it agrees with th
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from llvm2amd.ir.machine import COPY, VGPR, MachineInst, Source, Tuple, VReg
 from llvm2amd.isa.registers import VCC
@@ -21,6 +19,7 @@ from llvm2amd.passes.allocate.coalesce import Group
 from llvm2amd.passes.analysis.mobility import PAIR_REACH, is_barrier
 
 _MOVE = "v_mov_b32"
+_Order = list[VReg | None]  # the VGPR in each source place
 _Node = Group | None  # None stands for the registers that are fixed
 
 
@@ -46,7 +45,7 @@ class Parities:
             self.links[group] = root, flip  # shortens the next search
         return root, flip ^ ((group.members[v] if group else v.fixed) & 1)
 
-    def relate(self, pairs: Iterable[tuple[VReg, VReg]], differ: bool) -> bool:
+    def relate(self, pairs: list[tuple[VReg, VReg]], differ: bool) -> bool:
         """Record the wish for all of `pairs`, or for none if one of them contradicts an earlier wish."""
         added = []
         for (a, a_flip), (b, b_flip) in [(self._of(v), self._of(w)) for v, w in pairs]:
@@ -71,11 +70,10 @@ class Parities:
         self.decided.setdefault(root, (first & 1) ^ flip)
 
 
-class _Half(NamedTuple):
-    name: str
-    result: VReg
-    orders: list[list[VReg | None]]  # the VGPR in each source place, for each way of ordering the sources
-    scalars: set[Tuple]
+class _Half:
+    def __init__(self, name: str, result: VReg, orders: list[_Order], scalars: list[Tuple]) -> None:
+        self.name, self.result, self.scalars = name, result, scalars
+        self.orders = orders  # one for each way of ordering the sources
 
 
 def _vgpr(source: Source) -> VReg | None:
@@ -87,13 +85,10 @@ def _half(inst: MachineInst, isa: Isa) -> _Half | None:
 
     Only short forms can be paired. A first assignment of registers shows which instructions will have one.
     """
-    if len(inst.writes) != 1 or inst.writes[0].bank != VGPR or any(inst.mods.values()):
+    if len(inst.writes) != 1 or inst.writes[0].bank != VGPR or (inst.mods and any(inst.mods.values())):
         return None
-    name, result, places = (
-        _MOVE if inst.op is COPY else inst.op.name,
-        inst.writes[0],
-        [*map(_vgpr, inst.srcs)],
-    )
+    name, result = _MOVE if inst.op is COPY else inst.op.name, inst.writes[0]
+    places = [_vgpr(source) for source in inst.srcs]
     commutes = bool(inst.op.swapped) and len(places) == 2
     if inst.op.fma_type == "f32":
         in_place = places[2] and places[2].index == result.index
@@ -109,19 +104,20 @@ def _half(inst: MachineInst, isa: Isa) -> _Half | None:
     legal = [order for order in orders if len(order) == 1 or order[1]]
     if not legal and name == "v_fmac_f32":
         legal = orders[:1]
-    scalars = {source for source in inst.srcs if type(source) is tuple and not _vgpr(source)}
+    scalars = [source for source in inst.srcs if type(source) is tuple and not _vgpr(source)]
     return _Half(name, result, legal, scalars) if legal else None
 
 
 def _wish_pair(a: _Half, b: _Half, parities: Parities, isa: Isa) -> bool:
-    if len(a.scalars | b.scalars) > 2 or not (
-        isa.dual(a.name, b.name, False) or isa.dual(b.name, a.name, False)
-    ):
+    if len(a.scalars) + len(b.scalars) > 2 and len({*a.scalars, *b.scalars}) > 2:
         return False
-    for one, other in product(a.orders, b.orders):
-        sources = [(v, w) for v, w in zip(one, other, strict=False) if v and w]
-        if parities.relate([(a.result, b.result), *sources], differ=True):
-            return True
+    if not (isa.dual(a.name, b.name, False) or isa.dual(b.name, a.name, False)):
+        return False
+    for one in a.orders:
+        for other in b.orders:
+            sources = [(v, w) for v, w in zip(one, other, strict=False) if v and w]
+            if parities.relate([(a.result, b.result), *sources], differ=True):
+                return True
     return False
 
 
@@ -133,10 +129,11 @@ def _partners(earlier: list[MachineInst], inst: MachineInst) -> Iterator[Machine
         if other.op is not COPY and is_barrier(other.op):
             return
         feeds = any(v in inst.reads for v in other.writes)
-        if not feeds and (rises or read.isdisjoint(other.writes)):
+        if not feeds and (rises or not any(v in read for v in other.writes)):
             yield other
         rises &= not feeds
-        read.update(other.reads)
+        for v in other.reads:
+            read.add(v)
 
 
 def wish_for_pairs(blocks: list[list[MachineInst]], groups: dict[VReg, Group], isa: Isa) -> Parities:

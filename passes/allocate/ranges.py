@@ -103,9 +103,11 @@ class LiveRanges:
 
     def _enter(self, live_out: set[VReg], point: int) -> None:
         opened = self._open
-        for v in opened.keys() - live_out:
+        for v in [v for v in opened if v not in live_out]:
             self.of[v] += (opened.pop(v), point)
-        opened.update(dict.fromkeys(live_out - opened.keys(), point))
+        if len(opened) < len(live_out):
+            for v in live_out:
+                opened.setdefault(v, point)
 
     def _walk(self, block: MachineBlock, point: int, live: Liveness) -> int:
         opened, ranges, block_end = self._open, self.of, point
@@ -120,9 +122,11 @@ class LiveRanges:
             if inst.flags & (EARLY | WHOLE_WAVE):
                 start = self._special(inst, block, point, live)
             for v in inst.writes:
-                found = ranges[v]
-                found.append(opened.pop(v, written + 1))
-                found.append(start)
+                end = opened.pop(v, written + 1)
+                if v in ranges:
+                    ranges[v] += (end, start)
+                else:  # nearly always, and `defaultdict` is slow to add one
+                    ranges[v] = [end, start]
             if inst.op is ASM:
                 for position, _ in inst.ties:
                     for v in cast(Tuple, inst.defs[position]):

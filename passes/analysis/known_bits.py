@@ -103,7 +103,8 @@ class KnownBits:
             return unknown(width)
         else:
             self._depth += 1
-            facts = _settle(*transfer(source, self), width)
+            low, high, zeros = transfer(source, self)
+            facts = _settle(low, high, zeros, width)
             self._depth -= 1
         if value.known and self.trusting:
             facts = _with_promises(value.known, facts, width)
@@ -179,7 +180,8 @@ def _constant(value: Value, known: KnownBits) -> Facts:
 
 @_transfer(ops.ADD_I32, ops.ADD_I64)
 def _add(value: Value, known: KnownBits) -> Facts:
-    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    a_low, a_high, a_zeros = known.of(value.args[0])
+    b_low, b_high, b_zeros = known.of(value.args[1])
     # A bit of the sum is zero where it is zero in both, and the largest sum carries nothing into it.
     carries = (~a_zeros + ~b_zeros) ^ a_zeros ^ b_zeros
     return _arithmetic(value, known, a_low + b_low, a_high + b_high, a_zeros & b_zeros & ~carries)
@@ -187,14 +189,16 @@ def _add(value: Value, known: KnownBits) -> Facts:
 
 @_transfer(ops.SUB_I32, ops.SUB_I64)
 def _subtract(value: Value, known: KnownBits) -> Facts:
-    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    a_low, a_high, a_zeros = known.of(value.args[0])
+    b_low, b_high, b_zeros = known.of(value.args[1])
     zeros = (1 << trailing_zeros(a_zeros & b_zeros)) - 1
     return _arithmetic(value, known, a_low - b_high, a_high - b_low, zeros)
 
 
 @_transfer(ops.MUL_I32, ops.MUL_I64, ops.UMUL24_I32, ops.SMUL24_I32)
 def _multiply(value: Value, known: KnownBits) -> Facts:
-    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    a_low, a_high, a_zeros = known.of(value.args[0])
+    b_low, b_high, b_zeros = known.of(value.args[1])
     corners = a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high
     zeros = (1 << (trailing_zeros(a_zeros) + trailing_zeros(b_zeros))) - 1
     return _arithmetic(value, known, min(corners), max(corners), zeros)
@@ -208,7 +212,8 @@ def _multiply_high(value: Value, known: KnownBits) -> Facts:
 
 @_transfer(ops.AND_I32)
 def _and(value: Value, known: KnownBits) -> Facts:
-    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    a_low, a_high, a_zeros = known.of(value.args[0])
+    b_low, b_high, b_zeros = known.of(value.args[1])
     if a_low < 0 and b_low < 0:
         return INT32_MIN, INT32_MAX, a_zeros | b_zeros
     return 0, min(a_high if a_low >= 0 else INT32_MAX, b_high if b_low >= 0 else INT32_MAX), a_zeros | b_zeros
@@ -216,7 +221,8 @@ def _and(value: Value, known: KnownBits) -> Facts:
 
 @_transfer(ops.OR_I32, ops.XOR_I32)
 def _or(value: Value, known: KnownBits) -> Facts:
-    (a_low, a_high, a_zeros), (b_low, b_high, b_zeros) = known.of(value.args[0]), known.of(value.args[1])
+    a_low, a_high, a_zeros = known.of(value.args[0])
+    b_low, b_high, b_zeros = known.of(value.args[1])
     if a_low < 0 or b_low < 0:
         return INT32_MIN, INT32_MAX, a_zeros & b_zeros
     return (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.machine import BANKS, COPY, EARLY, PINNED, MachineBlock, MachineFunction, VReg
@@ -13,12 +12,12 @@ if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
 
-@dataclass(slots=True)
 class Live:
     """By `MachineBlock.index`."""
 
-    into: list[set[VReg]]
-    out: list[set[VReg]]
+    def __init__(self, into: list[set[VReg]]) -> None:
+        self.into = into
+        self.out: list[set[VReg]] = [set() for _ in into]
 
 
 class Liveness:
@@ -33,9 +32,9 @@ class Liveness:
             writes: set[VReg] = set()
             if len(blocks) > 1:
                 for inst in reversed(block.insts + block.tail):
-                    reads.difference_update(inst.writes)
-                    reads.update(inst.reads)
-                    writes.update(inst.writes)
+                    inst.step_back(reads)
+                    for v in inst.writes:
+                        writes.add(v)
             exposed.append(reads)
             defined.append(writes)
         linear = [{v for v in reads if v.linear} for reads in exposed]
@@ -66,7 +65,7 @@ def _solve(
     defined: list[set[VReg]],
     first: list[set[VReg]] | None,
 ) -> Live:
-    live = Live(exposed, [set() for _ in succs])
+    live = Live(exposed)
     headers = [succ.index for index, targets in enumerate(succs) for succ in targets if succ.index <= index]
     sizes = None
     while sizes != (sizes := [len(live.into[header]) for header in headers]):
@@ -132,7 +131,7 @@ def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
             if v not in live:
                 live.add(v)
                 count[v.bank] += 1
-    return list(map(max, peaks, count))
+    return [max(peaks[bank], count[bank]) for bank in range(len(count))]
 
 
 def pressure(function: MachineFunction, context: Context) -> list[list[int]]:

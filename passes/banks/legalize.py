@@ -10,7 +10,6 @@ same in every iteration. On CDNA, whose constant bus carries one SGPR:
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import cast
 
 from llvm2amd.ir.machine import (
@@ -37,18 +36,18 @@ from llvm2amd.passes.manager import Context
 _HOISTED_CONSTANTS = 64
 
 
-@dataclass(eq=False, slots=True)
 class _Home:
     """A block, as a place for copies."""
 
-    block: MachineBlock
-    preheaders: list[_Home]  # of the loops that it is in, the outermost first
-    names: dict[tuple[int, Pieces], Tuple] = field(default_factory=dict)  # of the copies, by bank and source
-    made: set[VReg] = field(default_factory=set)  # the first register of each copy that is in place
-    hoisted: list[MachineInst] = field(default_factory=list)
-    constants: dict[int, set[Pieces]] = field(default_factory=dict)  # those admitted, by bank
-    room: list[int] = field(default_factory=lambda: [_HOISTED_CONSTANTS] * len(BANKS))
-    hoist_at: int = 0  # where `hoisted` goes among the block's instructions
+    def __init__(self, block: MachineBlock, preheaders: list[_Home]) -> None:
+        self.block = block
+        self.preheaders = preheaders  # of the loops that it is in, the outermost first
+        self.names: dict[tuple[int, Pieces], Tuple] = {}  # of the copies, by bank and source
+        self.made: set[VReg] = set()  # the first register of each copy that is in place
+        self.hoisted: list[MachineInst] = []
+        self.constants: dict[int, set[Pieces]] = {}  # those admitted, by bank
+        self.room = [_HOISTED_CONSTANTS] * len(BANKS)
+        self.hoist_at = 0  # where `hoisted` goes among the block's instructions
 
     def admits(self, bank: int, constants: Pieces) -> bool:
         """May these be hoisted to here? The first to ask get the room."""

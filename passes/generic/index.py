@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from llvm2amd.errors import CompileError, UnsupportedError
@@ -16,10 +15,13 @@ from llvm2amd.passes.manager import Context
 
 def operations(function: Function, context: Context) -> dict[Op, list[Value]]:
     """The analysis: the function's instructions by `op`, in order."""
-    found: dict[Op, list[Value]] = defaultdict(list)
+    found: dict[Op, list[Value]] = {}
     for block in function.blocks:
         for value in block.values():
-            found[value.op].append(value)
+            if same := found.get(value.op):
+                same.append(value)
+            else:
+                found[value.op] = [value]
     return found
 
 

@@ -51,7 +51,7 @@ def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: set[VReg]) -> l
         flags = inst.flags
         if flags & GLUED and follower_kept:
             kept.append(inst)
-        elif flags & EFFECT or not needed.isdisjoint(inst.writes):
+        elif flags & EFFECT or any(v in needed for v in inst.writes):
             if flags & GLUED:
                 inst = inst.with_operands(inst.defs, inst.srcs)
                 inst.flags &= ~GLUED
@@ -60,7 +60,8 @@ def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: set[VReg]) -> l
             dropped.update(inst.writes)
             follower_kept = False
             continue
-        needed.update(inst.reads)
+        for v in inst.reads:
+            needed.add(v)
         follower_kept = True
     kept.reverse()
     return kept

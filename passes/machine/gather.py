@@ -53,7 +53,8 @@ class _Gatherer:
         self.read: set[VReg] = set()
         for block in function.blocks:
             for inst in block.insts:
-                self.read.update(inst.reads)
+                for v in inst.reads:
+                    self.read.add(v)
                 for v in inst.writes:
                     self.definitions[v] = block, inst
                 for regs in inst.defs if len(inst.writes) > 1 else ():

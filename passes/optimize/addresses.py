@@ -11,7 +11,7 @@ step from each other; see `rows.py`. Leaves the old arithmetic dead.
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.bits import signed
@@ -40,19 +40,18 @@ _REUSABLE = frozenset(
 )
 
 
-@dataclass(eq=False)
 class Family:
     """The first member dominates the others, so what its flags promise holds at all of them."""
 
-    view: LoopView
-    block: Block
-    kind: str  # of offset
-    address: Value  # of the first member, before its constant
-    offsets: dict[Value, int] = field(default_factory=dict)  # of each member, from `address`
-    base: Terms = field(default_factory=dict)
-    index: Terms = field(default_factory=dict)
-    constant: int = 0  # address = base + index + constant
-    row: Row | None = None
+    def __init__(self, view: LoopView, block: Block, kind: str, address: Value) -> None:
+        self.view, self.block = view, block
+        self.kind = kind  # of offset
+        self.address = address  # of the first member, before its constant
+        self.offsets: dict[Value, int] = {}  # of each member, from `address`
+        self.base: Terms = {}
+        self.index: Terms = {}
+        self.constant = 0  # address = base + index + constant
+        self.row: Row | None = None
 
 
 @dataclass(eq=False)

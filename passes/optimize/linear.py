@@ -7,7 +7,6 @@ address wherever the address is not poison.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.bits import signed
@@ -30,10 +29,9 @@ _KINDS = {kind.on(type): kind for kind in (ops.ADD, ops.SUB, ops.MUL, ops.SHL) f
 _KINDS |= {ops.OR_I32: ops.OR, ops.XOR_I32: ops.OR}
 
 
-@dataclass(slots=True)
 class Sum:
-    terms: Terms
-    constant: int = 0
+    def __init__(self, terms: Terms, constant: int = 0) -> None:
+        self.terms, self.constant = terms, constant
 
     def add(self, product: Product, coefficient: int) -> None:
         if not product:
@@ -56,7 +54,8 @@ def is_disjoint(value: Value, known: KnownBits) -> bool:
 def _cannot_wrap(value: Value, kind: Op, widening: str, known: KnownBits) -> bool:
     if value.flags & (NSW if widening == "sext" else NUW):
         return True
-    (a_low, a_high), (b_low, b_high) = (atom_range((arg, widening), known) for arg in value.args)
+    a_low, a_high = atom_range((value.args[0], widening), known)
+    b_low, b_high = atom_range((value.args[1], widening), known)
     if kind is ops.ADD:
         ends = [a_low + b_low, a_high + b_high]
     elif kind is ops.SUB:

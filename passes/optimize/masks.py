@@ -78,6 +78,8 @@ def _rows(block: Block, known: KnownBits) -> dict[Value, tuple[Side, Side]]:
         if left.parts and right.parts and left.constant - right.constant in _INLINE:
             rows.setdefault((left.parts, left.added, right.parts, right.added), {})[test] = left, right
     chosen: dict[Value, tuple[Side, Side]] = {}
+    if not rows:
+        return chosen
     compared = Counter([arg for row in rows.values() for test in row for arg in test.args])
     for row in rows.values():
         operands = (pair for test, sides in row.items() for pair in zip(test.args, sides, strict=True))

@@ -10,7 +10,6 @@ of its parts stood, and a merged store where the last did.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 
 from llvm2amd.ir import ops
 from llvm2amd.ir.bits import lowest_bit
@@ -35,14 +34,14 @@ _PAIR_REACH = 255  # of each offset of a two-address LDS instruction, in element
 _PAIR_STRIDE = 64  # elements to a unit of offset, in the stride64 forms
 
 
-@dataclass(slots=True)
 class Run:
     """Loads, or stores, off one base, with nothing between them that keeps them apart."""
 
-    first: Value
-    members: list[Value] = field(default_factory=list)
-    written: set[int] = field(default_factory=set)  # offsets of bytes stored since `first`
-    passed: list[Value] = field(default_factory=list)  # stores off other bases, which a new load must pass
+    def __init__(self, first: Value, written: set[int], passed: list[Value]) -> None:
+        self.first = first
+        self.members: list[Value] = []
+        self.written = written  # offsets of bytes stored since `first`
+        self.passed = passed  # stores off other bases, which a new load must pass
 
 
 def merge_accesses(function: Function, context: Context) -> bool:
@@ -50,6 +49,8 @@ def merge_accesses(function: Function, context: Context) -> bool:
         return False
     splicer, known = Splicer(), KnownBits(function)
     runs = _long_runs(function)
+    if not runs:
+        return False
     for run in runs:
         splicer.note_order(run.members)
         _drop_repeats(run, splicer)
@@ -57,7 +58,8 @@ def merge_accesses(function: Function, context: Context) -> bool:
             splicer.recut(*span)
     changed = splicer.apply(function)
     padded = _padded_dwords(function) if context.module.multiplies_matrices else set()
-    steady = _off_steady_bases(function, context)
+    in_lds = any(access_of(run.first).space == LDS for run in runs)
+    steady = _off_steady_bases(function, context) if in_lds else set()
     for run in _long_runs(function) if changed else runs:
         _merge_run(run.members, splicer, known, padded, run.first in steady)
     changed |= splicer.apply(function)
@@ -176,7 +178,7 @@ def _runs(block: Block) -> Iterator[Run]:
             if len(runs) == _MAX_OPEN_RUNS:
                 yield runs.pop(next(iter(runs)))
             written, passed = _pending_stores(runs.values(), value), _pending_elsewhere(runs.values(), value)
-            runs[key] = Run(value, [], written, passed)
+            runs[key] = Run(value, written, passed)
         runs[key].members.append(value)
         if value.op is ops.STORE:
             runs[key].written.update(touched)

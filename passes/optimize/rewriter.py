@@ -49,6 +49,10 @@ def constant_operand(value: Value, op: Op) -> int | None:
     return value.args[1].imm if value.op is op and value.args[1].op is ops.CONST else None
 
 
+def _pair_key(op: Op, x: Value, y: Value) -> Hashable:
+    return (op, y, x) if op.commutative and id(x) > id(y) else (op, x, y)
+
+
 class Rewriter(Builder):
     """Given the loop nest, it never makes a value of a loop live beyond that loop."""
 
@@ -76,10 +80,8 @@ class Rewriter(Builder):
             block.phis, block.insts = [], []
             for values, kept in ((phis, block.phis), (waiting, block.insts)):
                 for value in values:
-                    for arg in value.args:
-                        if arg in replaced:
-                            value.args = [replaced.get(arg, arg) for arg in value.args]
-                            break
+                    if replaced and any(arg in replaced for arg in value.args):
+                        value.args = [replaced.get(arg, arg) for arg in value.args]
                     if only is not None and value.op not in only:
                         kept.append(value)
                         home[value] = block
@@ -125,7 +127,7 @@ class Rewriter(Builder):
         op, args, access = value.op, value.args, value.access
         key: Hashable
         if op.result:
-            key = (op, args[1], args[0]) if op.commutative and id(args[0]) > id(args[1]) else (op, *args)
+            key = _pair_key(op, args[0], args[1]) if len(args) == 2 else (op, *args)
         elif op is ops.EXTRACT:
             key = value.imm, args[0]
         elif op.pure:
@@ -168,7 +170,7 @@ class Rewriter(Builder):
 
     def existing(self, op: Op, x: Value, y: Value) -> Value | None:
         """This operation of one signature, if it is at hand already."""
-        found = self._numbered.get((op, y, x) if op.commutative and id(x) > id(y) else (op, x, y))
+        found = self._numbered.get(_pair_key(op, x, y))
         return found if found is not None and self.available(found) else None
 
     def current(self, value: Value) -> Value:

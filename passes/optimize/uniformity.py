@@ -12,7 +12,6 @@ and a lane mask computed inside forgets the lanes that have left. Uses outside g
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 
 from llvm2amd.ir import ops
@@ -69,7 +68,7 @@ def mark_divergence(function: Function, context: Context) -> None:
             value.divergent = False
     found = Routes(function, context.analysis(loops, function))
     escapes = _Escapes()
-    rounds: Counter[Loop] = Counter()
+    rounds: dict[Loop, int] = {}
     index = 0
     while index < len(function.blocks):
         block = function.blocks[index]
@@ -83,7 +82,7 @@ def mark_divergence(function: Function, context: Context) -> None:
         if loop and block is loop.latch:
             escapes.redirect_phis(loop.header)
             if _mark_phis(loop.header, found, escapes) or again:
-                rounds[loop] += 1
+                rounds[loop] = rounds.get(loop, 0) + 1
                 if rounds[loop] > _PLAIN_ROUNDS:
                     _spread(function.blocks[loop.header.index : index])
                 index = loop.header.index
@@ -127,7 +126,7 @@ class _Escapes:
     def redirect(self, block: Block) -> None:
         self.redirect_phis(block)
         for value in (*block.insts, block.term):
-            if not self.loop_of.keys().isdisjoint(value.args):
+            if any(arg in self.loop_of for arg in value.args):
                 value.args = [self._seen_from(block, arg) for arg in value.args]
 
     def place_keeps(self, function: Function) -> None:

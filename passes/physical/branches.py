@@ -10,7 +10,6 @@ Leaves: only reachable blocks, each with at most one branch, at its end.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
@@ -23,14 +22,14 @@ if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
 
-@dataclass(slots=True)
 class _Node:
     """A block without its branches: `condition` leads to `taken`, and otherwise control goes to `jump`."""
 
-    block: CodeBlock
-    condition: Instruction | None = None
-    taken: str | None = None
-    jump: str | None = None
+    def __init__(self, block: CodeBlock) -> None:
+        self.block = block
+        self.condition: Instruction | None = None
+        self.taken: str | None = None
+        self.jump: str | None = None
 
 
 def clean_branches(code: Code, context: Context) -> None:

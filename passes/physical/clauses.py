@@ -11,8 +11,6 @@ Leaves: on CDNA with XNACK, no run that a replay would break; on RDNA, an s_clau
 
 from __future__ import annotations
 
-from functools import cache
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.physical import Code
@@ -52,9 +50,8 @@ def break_replayed_runs(code: Code, context: Context) -> None:
         block.insts = result
 
 
-@cache
-def _clause_kind(op: Opcode) -> str | None:
-    return op.unit if op.unit in _REPLAYED_TOGETHER and op.loads and not op.stores else None
+def _is_load(op: Opcode) -> bool:
+    return op.loads and not op.stores and op.unit in _REPLAYED_TOGETHER
 
 
 def form_clauses(code: Code, context: Context) -> None:
@@ -63,19 +60,20 @@ def form_clauses(code: Code, context: Context) -> None:
         return
     clause = context.isa["s_clause"]
     for block in code.blocks:
-        ops = [inst.op for inst in block.insts]
-        if clause in ops:
+        if any(inst.op is clause for inst in block.insts):
             continue
         result: list[Instruction] = []
-        end = 0
-        for kind, run in groupby(map(_clause_kind, ops)):
-            start, end = end, end + len(list(run))
-            if not kind:
-                result += block.insts[start:end]
-                continue
-            for first in range(start, end, _LONGEST_CLAUSE):
-                loads = block.insts[first : min(end, first + _LONGEST_CLAUSE)]
-                if len(loads) > 1:
-                    result.append(Instruction(clause, [], [len(loads) - 1], reason="loads issued together"))
-                result += loads
-        block.insts = result
+        loads: list[Instruction] = []
+        for inst in block.insts:
+            is_load = _is_load(inst.op)
+            if loads and not (is_load and inst.op.unit == loads[0].op.unit and len(loads) < _LONGEST_CLAUSE):
+                result += _in_clause(clause, loads)
+                loads = []
+            (loads if is_load else result).append(inst)
+        block.insts = result + _in_clause(clause, loads)
+
+
+def _in_clause(clause: Opcode, loads: list[Instruction]) -> list[Instruction]:
+    if len(loads) < 2:
+        return loads
+    return [Instruction(clause, [], [len(loads) - 1], reason="loads issued together"), *loads]

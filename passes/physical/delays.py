@@ -11,7 +11,6 @@ Leaves: hints, two in one instruction where they are close enough.
 
 from __future__ import annotations
 
-from collections import deque
 from functools import cache, partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
@@ -50,7 +49,6 @@ class _OpenHint(NamedTuple):
     time: int
 
 
-@cache
 def _pipeline(op: Opcode, wide_trans_is_valu: bool) -> int:
     if op.unit == "valu":
         is_trans = op.trans and not (wide_trans_is_valu and op.takes_f64)
@@ -65,22 +63,19 @@ def _hint(first: int, skip: int = 0, second: int = 0) -> int:
     return DELAY_ALU.pack(instid0=first, instskip=skip, instid1=second)
 
 
-def _depend(results: deque[Result], reads: int, now: int, first_id: int) -> int:
+def _depend(results: Results, reads: int, now: int, first_id: int) -> int:
     """The id of the newest unfinished producer, or 0. It and the older ones are then forgotten."""
-    for distance, (registers, ready) in enumerate(results, 1):
+    for newer, (registers, ready) in enumerate(results):
         if ready > now and registers & reads:
-            while len(results) >= distance:
-                results.pop()
-            return first_id + distance
+            del results[newer:]
+            return first_id + newer + 1
     return 0
 
 
 def _walk(
     delay: Opcode, pipelines: dict[Opcode, int], effects: Effects, insts: list[Instruction], state: _InFlight
 ) -> tuple[list[Instruction], _InFlight]:
-    valu, trans, salu = in_flight = [
-        deque(results, reach) for results, reach in zip(state, _REACH, strict=True)
-    ]
+    valu, trans, salu = in_flight = [state.valu.copy(), state.trans.copy(), state.salu.copy()]
     result: list[Instruction] = []
     now = 0
     open_hint: _OpenHint | None = None
@@ -103,7 +98,10 @@ def _walk(
                 hint = Instruction(delay, [], [_hint(first, 0, second)], reason="dependent ALU result")
                 result.append(hint)
                 open_hint = None if second else _OpenHint(hint, first, now)
-            in_flight[pipeline].appendleft((writes & _HINTED, now + inst.op.latency))
+            results = in_flight[pipeline]
+            results.insert(0, (writes & _HINTED, now + inst.op.latency))
+            if len(results) > _REACH[pipeline]:
+                results.pop()
         elif pipeline == _DRAINS:
             valu.clear()
             trans.clear()
@@ -113,7 +111,7 @@ def _walk(
     return result, _InFlight(_remaining(valu, now), _remaining(trans, now), _remaining(salu, now))
 
 
-def _scalar_wait(results: deque[Result], reads: int, now: int) -> int:
+def _scalar_wait(results: Results, reads: int, now: int) -> int:
     for registers, ready in results:
         if ready > now and registers & reads:
             results.clear()
@@ -124,7 +122,7 @@ def _scalar_wait(results: deque[Result], reads: int, now: int) -> int:
     return 0
 
 
-def _remaining(results: deque[Result], now: int) -> Results:
+def _remaining(results: Results, now: int) -> Results:
     """The same with times counted from `now`. A finished result stays only to keep older ones in place."""
     remaining = [(registers, ready - now) if ready > now else _FINISHED for registers, ready in results]
     while remaining and remaining[-1] == _FINISHED:
@@ -142,6 +140,7 @@ def _join(a: _InFlight, b: _InFlight) -> _InFlight:
 
 def insert_delays(code: Code, context: Context) -> None:
     if context.target.has("delay_alu"):
-        pipelines = {op: _pipeline(op, context.target.has("f64_trans_on_valu")) for op in opcodes_in(code)}
+        wide_trans_is_valu = context.target.has("f64_trans_on_valu")
+        pipelines = {op: _pipeline(op, wide_trans_is_valu) for op in opcodes_in(code)}
         walk = partial(_walk, context.isa["s_delay_alu"], pipelines, context.analysis(register_effects, code))
         rewrite_forward(code, _InFlight([], [], []), walk, _join)

@@ -191,7 +191,7 @@ class _Pairer:
                 break
             read |= its_reads
             written |= its_writes
-            passes_load |= inst.op.loads
+            passes_load = passes_load or inst.op.loads
         return False
 
     def pair(self, first: _Candidate, second: _Candidate, overwrites: bool) -> Instruction | None:

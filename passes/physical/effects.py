@@ -56,9 +56,7 @@ class Effects(dict[Instruction, tuple[int, int]]):
     """
 
     def __missing__(self, inst: Instruction) -> tuple[int, int]:
-        if inst.op not in _IMPLICIT:
-            _IMPLICIT[inst.op] = _implicit(inst.op)
-        reads, writes, tied = _IMPLICIT[inst.op]
+        reads, writes, tied = _IMPLICIT.get(inst.op) or _IMPLICIT.setdefault(inst.op, _implicit(inst.op))
         for source in inst.srcs:
             if type(source) is Reg:
                 reads |= source.mask
@@ -96,8 +94,8 @@ def register_effects(code: Code, context: Context) -> Effects:
     return Effects()
 
 
-def opcodes_in(code: Code) -> frozenset[Opcode]:
-    return frozenset([inst.op for block in code.blocks for inst in block.insts])
+def opcodes_in(code: Code) -> set[Opcode]:
+    return {inst.op for block in code.blocks for inst in block.insts}
 
 
 def first_register(mask: int) -> str:

@@ -13,7 +13,7 @@ Leaves: no pair too close, across branches and calls.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -72,6 +72,7 @@ class Clock:
     ticks: Callable[[Opcode], bool]
     pad: Callable[[int, Isa, str], list[Instruction]]
     ends_search: Callable[[Opcode], bool] = is_barrier  # for an instruction to fill a gap with
+    roles: dict[Opcode, tuple[int, int]] = field(default_factory=dict)  # what `_roles` has found
 
 
 WAIT_STATES = Clock(hazard_table.WAIT_STATES + matrix_hazards.WAIT_STATES, lambda op: True, _scalar_nops)
@@ -109,13 +110,14 @@ def _join(a: State, b: State) -> State:
     return a | b | {key: min(a[key], b[key]) for key in a if key in b}
 
 
-@cache
 def _roles(clock: Clock, op: Opcode) -> tuple[int, int]:
     """The hazards in which an opcode can come first, and second, with one bit for each row."""
-    first = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.first.applies(op))
-    second = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.second.applies(op))
-    # What follows a call or a return is unknown.
-    return first, -1 if op.is_call or op.is_return else second
+    if op not in clock.roles:
+        first = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.first.applies(op))
+        second = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.second.applies(op))
+        # What follows a call or a return is unknown.
+        clock.roles[op] = first, -1 if op.is_call or op.is_return else second
+    return clock.roles[op]
 
 
 @cache
@@ -123,7 +125,7 @@ def _rows_of(clock: Clock, target: Target) -> int:
     return sum(1 << row for row, hazard in enumerate(clock.hazards) if target.has(hazard.feature))
 
 
-def _possible_rows(clock: Clock, opcodes: frozenset[Opcode]) -> int:
+def _possible_rows(clock: Clock, opcodes: set[Opcode]) -> int:
     """Most rows concern instructions that a function does not have, and then cost nothing."""
     firsts = seconds = 0
     for op in opcodes:
@@ -253,7 +255,7 @@ def _wait_states(inst: Instruction) -> int:
 
 def _separate(code: Code, context: Context, clock: Clock, fills: bool) -> None:
     rows = _rows_of(clock, context.target)
-    opcodes = opcodes_in(code) if rows else frozenset()
+    opcodes = opcodes_in(code) if rows else set()
     if rows := rows & _possible_rows(clock, opcodes):
         plans = {op: _plan(clock, rows, op) for op in opcodes}
         walker = _Walker(clock, plans, context.isa, context.analysis(register_effects, code), fills)

@@ -102,7 +102,8 @@ def _tests_fresh_vcc(out: list[Instruction]) -> bool:
     lanes, mask = out[-1].srcs
     if (lanes, mask) not in ((EXEC, VCC), (EXEC_LO, VCC_LO)):
         return False
-    for inst in reversed(out[:-1]):
+    for position in reversed(range(len(out) - 1)):
+        inst = out[position]
         if is_barrier(inst.op) or _changes(inst, out[-1]):
             return bool(inst.op.compare_into_exec) and inst.op.form == "e64" and inst.defs == [mask]
     return False

@@ -34,7 +34,7 @@ class Node:
             self.reads = tuple(v for inst in insts for v in inst.reads if v not in self.writes)
         # Earlier nodes go by their numbers, so that the graph has no cycle for the collector to find.
         self.inputs: list[int] = []  # whose results it reads
-        self.preds: list[int] = []  # those, and all that it must otherwise follow
+        self.preds = self.inputs  # those, and all that it must otherwise follow
         self.succs: list[Node] = []
         self.users: list[Node] = []
 
@@ -74,7 +74,6 @@ def build_graph(insts: list[MachineInst]) -> list[Node]:
         if inst.flags & IN_ORDER:
             others.append(hinted)
             hinted = number
-        node.preds = node.inputs
         if others:
             node.preds = [pred for pred in dict.fromkeys(node.inputs + others) if 0 <= pred < number]
         for pred in node.preds:
@@ -88,7 +87,8 @@ def _rewritten(insts: list[MachineInst]) -> set[VReg]:
     seen: set[VReg] = set()
     found: set[VReg] = set()
     for inst in insts:
-        seen.update(inst.reads)
+        for v in inst.reads:
+            seen.add(v)
         for v in inst.writes:
             if v in seen:
                 found.add(v)
@@ -101,7 +101,7 @@ def _glued(insts: list[MachineInst]) -> list[list[MachineInst]]:
     groups, start = [], 0
     for end, inst in enumerate(insts, 1):
         if not inst.flags & GLUED:
-            groups.append(insts[start:end])
+            groups.append(insts[start:end] if end > start + 1 else [inst])
             start = end
     return groups
 
@@ -132,15 +132,13 @@ def regions(block: MachineBlock, live_out: set[VReg]) -> Iterator[tuple[int, int
     """From the last to the first: where each starts and ends, and what is live after it, until the next."""
     live, insts = set(live_out), block.insts
     for inst in reversed(block.tail):
-        live.difference_update(inst.writes)
-        live.update(inst.reads)
+        inst.step_back(live)
     pinned = [position for position, inst in enumerate(insts) if inst.flags & PINNED]
     end = scanned = len(insts)
     for position in reversed([-1, *pinned]):
         if end - position > 3:
             for inst in reversed(insts[end:scanned]):
-                live.difference_update(inst.writes)
-                live.update(inst.reads)
+                inst.step_back(live)
             yield position + 1, end, live
             scanned = end
         end = position

@@ -35,8 +35,10 @@ class Headroom:
         profile = []
         for node in reversed(nodes):
             after = len(live)
-            live.difference_update(node.writes)
-            live.update(self.uses.reads[node.number])
+            for v in node.writes:
+                live.discard(v)
+            for v in self.uses.reads[node.number]:
+                live.add(v)
             early = node.last.flags & EARLY and not node.last.ties
             profile.append(max(after, len(live) + (self.uses.born[node.number] if early else 0)))
         return profile[::-1]
@@ -68,7 +70,7 @@ class Headroom:
             if growth := self.uses.growth[number]:
                 pressure = self.pressure
                 for place in range(head, number):
-                    pressure[place] += growth
+                    pressure[place] = pressure[place] + growth  # mypyc compiles this better than +=
             if scalars := self.scalars[number]:
                 self.borrowers[number] = len(node.users) + (not self.live_after.isdisjoint(node.writes))
                 self.scalar_room -= scalars

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from llvm2amd.ir.machine import MachineInst
 from llvm2amd.ir.memory import Access, may_overlap
 from llvm2amd.ir.physical import ASYNC_MARK
 from llvm2amd.ir.types import GLOBAL
 
 _COPY_SOURCE = Access(GLOBAL)
+
+
+@lru_cache(maxsize=256)
+def _kind(space: int, root: int, apart: bool, asynchronous: bool) -> Access:
+    return Access(space, root=root, apart=apart, asynchronous=asynchronous)
 
 
 def _conflict(a: Access, b: Access) -> bool:
@@ -29,7 +36,7 @@ class MemoryOrder:
             return self.barrier + self._next_copy(node)
         if access is None or not access.simple or not (inst.op.loads or inst.op.stores):
             return self._everything(node)
-        kind = Access(access.space, root=access.root, apart=access.apart, asynchronous=access.asynchronous)
+        kind = _kind(access.space, access.root, access.apart, access.asynchronous)
         if access.asynchronous:
             return self._next_copy(node) + self._load(node, _COPY_SOURCE) + self._store(node, kind)
         # A program may count on the place of any other load to LDS, in a wait of its own.

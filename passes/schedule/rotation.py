@@ -169,6 +169,8 @@ def _exit_of(block: MachineBlock, arrivals: Counter[MachineBlock]) -> MachineBlo
 
 
 def rotate_loops(function: MachineFunction, context: Context) -> bool:
+    if not context.module.multiplies_matrices:
+        return False
     arrivals = Counter(succ for block in function.blocks for succ in block.succs)
     exits = {block: after for block in function.blocks if (after := _exit_of(block, arrivals))}
     if not exits:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import cast
 
 from llvm2amd.ir import ops
@@ -28,10 +29,14 @@ _INVERTED = {ops.AND_I32: "s_nand_b32", ops.OR_I32: "s_nor_b32", ops.XOR_I32: "s
 
 
 def by_rule(sel: Selector, op: Op, vector: bool, *inputs: Input) -> Tuple:
+    return _by_rule(sel, op, vector, inputs)
+
+
+def _by_rule(sel: Selector, op: Op, vector: bool, inputs: Sequence[Input]) -> Tuple:
     rule = RULES[op]
     if not vector and rule.scalar:
-        return sel.compute(rule.scalar, *inputs)
-    return sel.compute(rule.vector, *(inputs[::-1] if rule.reverse else inputs))
+        return cast(Tuple, sel.emit(rule.scalar, inputs).defs[0])
+    return cast(Tuple, sel.emit(rule.vector, inputs[::-1] if rule.reverse else inputs).defs[0])
 
 
 def shift_or(sel: Selector, field: Pieces, amount: int, rest: Pieces) -> Tuple:
@@ -43,7 +48,7 @@ def shift_or(sel: Selector, field: Pieces, amount: int, rest: Pieces) -> Tuple:
 
 
 def select_by_rule(sel: Selector, value: Value) -> Pieces:
-    return by_rule(sel, value.op, value.vector, *value.args)
+    return _by_rule(sel, value.op, value.vector, value.args)
 
 
 @selects(ops.VECTOR_OPCODE)

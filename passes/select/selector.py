@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, cast
 
 from llvm2amd.errors import UnsupportedError
@@ -48,17 +47,16 @@ def selects(*keys: Op | type) -> Callable[[Handler], Handler]:
     return registrar(HANDLERS, keys)
 
 
-@dataclass(eq=False, slots=True)
 class BlockCode:
     """What has been selected for one block, in parts that are joined at the end."""
 
-    block: Block
-    loop: Loop | None
-    lanes: Block  # the first block that always runs with the same EXEC
-    insts: list[MachineInst] = field(default_factory=list)
-    exit: list[MachineInst] = field(default_factory=list)  # stays last: the branch's compare, phi copies
-    made: dict[object, Tuple] = field(default_factory=dict)  # constants and copies that can be used again
-    rebanked: set[Tuple] = field(default_factory=set)  # the copies that the block has asked for
+    def __init__(self, block: Block, loop: Loop | None) -> None:
+        self.block, self.loop = block, loop
+        self.lanes = block  # the first block that always runs with the same EXEC
+        self.insts: list[MachineInst] = []
+        self.exit: list[MachineInst] = []  # stays last: the branch's compare, phi copies
+        self.made: dict[object, Tuple] = {}  # constants and copies that can be used again
+        self.rebanked: set[Tuple] = set()  # the copies that the block has asked for
 
 
 # The modifiers that stand in for an operation on a source of each type.
@@ -74,11 +72,10 @@ class Selector:
         self.function, self.context = function, context
         self.target, self.isa = context.target, context.isa
         self.machine = MachineFunction(function.name, function.kernel)
+        self.one_scalar_source = self.target.constant_bus == 1
         self.mask_size = self.target.wave_size // 32
         self.exec = EXEC if self.mask_size == 2 else EXEC_LO
-        self.codes = [
-            BlockCode(block, loop, block) for block, loop in zip(function.blocks, loops, strict=True)
-        ]
+        self.codes = [BlockCode(block, loops[block.index]) for block in function.blocks]
         self.code = self.codes[0]
         self.out = self.code.insts
         self.origin = NOWHERE
@@ -179,13 +176,16 @@ class Selector:
         If it is `loose`, it goes here itself, so the pass `legalize` may be left to find them.
         """
         op = self.opcode(name) if isinstance(name, str) else name
-        if op.unit == "valu":
-            inputs, mods = self._fold_signs(op, inputs, mods)
-        operands: list[Input] = [self.of(each) if type(each) is Value else each for each in inputs]
+        operands = list(inputs)
+        for position, each in enumerate(operands):
+            if type(each) is Value:
+                if each.op.kind in (ops.FNEG, ops.FABS) and op.unit == "valu" and position < len(op.srcs):
+                    each, mods = _peel_signs(op, position, each, mods)
+                operands[position] = self.of(each)
         spare_carry = len(op.defs) == 2 and name in STAND_INS
         if spare_carry:  # VCC takes it, so that the short form can be used
             defs = [self.fresh(VGPR, 1), self.vcc()]
-        if op.unit == "valu" and not mods and self.target.constant_bus == 1:
+        if op.unit == "valu" and self.one_scalar_source and not mods:
             op = self._literal_form(op, operands, spare_carry)
         if op.is_packed and op.srcs[0].type == "pk_f32":
             mods = self._place_packed_floats(operands, mods)
@@ -210,15 +210,6 @@ class Selector:
         regs = self.fresh(SGPR, self.mask_size)
         self.clean[regs[0]] = self.code.lanes
         return regs
-
-    def _fold_signs(
-        self, op: Opcode, inputs: Sequence[Input], mods: Modifiers
-    ) -> tuple[Sequence[Input], Modifiers]:
-        for position, each in enumerate(inputs):
-            if type(each) is Value and each.op.kind in (ops.FNEG, ops.FABS) and position < len(op.srcs):
-                source, mods = _peel_signs(op, position, each, mods)
-                inputs = [*inputs[:position], source, *inputs[position + 1 :]]
-        return inputs, mods
 
     def _literal_form(self, op: Opcode, operands: list[Input], writes_vcc: bool) -> Opcode:
         """Where only short encodings take a literal, one of them may save a move."""
@@ -273,7 +264,7 @@ class Selector:
             bits, slot = constant_of(each), op.srcs[position]
             if bits is not None and len(each) == slot.size and slot.type != "mask":
                 srcs[position] = bits
-            elif int in map(type, each):
+            elif any(type(piece) is int for piece in each):
                 return None
         return srcs
 

@@ -20,6 +20,7 @@ from llvm2amd.ir.types import in_memory, pointer
 
 _READERS = {**instructions.READERS, **memory.READERS, **calls.READERS, "va_arg": variadic.next_argument}
 
+_GROUP = re.compile(r"#\d+")
 _HEADER = re.compile(
     r"define ((?:(?:private|internal|available_externally|linkonce\w*|weak\w*"
     r"|dso_\w+|hidden|protected|dll\w+) )*)(.*?) (@[^(]+)\("
@@ -58,7 +59,7 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
             attrs = attrs if stored is type else attrs._replace(stored_as=stored)
         function.params.append(Value(ops.PARAM, type, [], index, detail=None if attrs is PLAIN else attrs))
         names.append(name)
-    reference = re.search(r"#\d+", line[end:])
+    reference = _GROUP.search(line, end)
     group = outer.groups[reference[0]] if reference else {}
     function.returned = Parameter(signext=result_attrs.signext, zeroext=result_attrs.zeroext)
     function.uniform_workgroups = group.get("uniform-work-group-size") in ("true", "")

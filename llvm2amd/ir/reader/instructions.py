@@ -89,7 +89,7 @@ def _cast(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
 
 def _typed_operands(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
     flags, text = strip_flags(text)
-    args = [*map(scope.typed, split_list(text, _OPERAND_COUNTS[op]))]
+    args = [scope.typed(part) for part in split_list(text, _OPERAND_COUNTS[op])]
     type = args[1 if _OPS[op] is ops.SELECT else 0].type
     return scope.emit(
         Value(_OPS[op], type.element if _OPS[op] is ops.EXTRACTELEMENT else type, args, 0, flags)
@@ -128,8 +128,8 @@ def _gep(scope: FunctionScope, op: str, text: str, tail: str) -> Value:
         head, *operands = split_list(text)
         known = scope.outer.strides[head] = _gep_head(scope, head)
     flags, element = known
-    base, *indices = map(scope.typed, operands)
-    return scope.emit(make_gep(element, base, indices, flags, scope.types.layout))
+    args = [scope.typed(operand) for operand in operands]
+    return scope.emit(make_gep(element, args[0], args[1:], flags, scope.types.layout))
 
 
 def _gep_head(scope: FunctionScope, text: str) -> tuple[int, Type]:

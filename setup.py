@@ -33,21 +33,23 @@ COMPILED = {
     "passes/analysis": "budget callgraph dominators known_bits liveness loops mobility resources routes work",
     "passes/banks": "choice legalize operands pieces",
     "passes/emit": "clearing frame instructions",
-    "passes/generic": "attributor builder call_graph hold_lanes index inputs kernel_arguments kernel_layout "
-    "memory_facts promote provenance ssa",
-    "passes/lower": "bounds builder calls formats integers memory packing pointers vectors walk words",
+    "passes/generic": "attributor buffers builder byval call_graph hold_lanes index inputs kernel_arguments "
+    "kernel_layout large_results launch lds memory_facts promote provenance register_limits rounding ssa "
+    "tile_remainders whole_wave",
+    "passes/lower": "bounds builder calls floats formats integers memory packing pointers vectors walk words",
     "passes/machine": "dead_code dpp gather sdwa skips",
     "passes/optimize": "addresses arguments branches buffer_offsets bytewise carries constant_pool counters "
     "dead_code diamonds equal_counters full_waves fuse half_stores indexing joins linear masks merge motion "
-    "normalize pairing recurrences rewriter simplify splice strides sums transposing uniformity "
-    "wave_atomics wrapping",
+    "normalize pairing recurrences rewriter rows scaled_counters simplify splice strides sums transposing "
+    "uniformity wave_atomics wide_bounds wrapping",
     "passes/optimize/fusions": "accesses dots floats integers multiplies narrowing operands packed",
-    "passes/optimize/rules": "arithmetic conditions demanded induction wide",
+    "passes/optimize/rules": "arithmetic conditions demanded exponentials induction nans shuffles wide",
     "passes/physical": "alu_waits branches clauses constant_pairs counters delays dual_issue effects encode "
     "flow hazard_table hazards m0 mask_rotation memory_model shrink tidy waits workarounds",
     "passes/schedule": "clock demands graph headroom hints interleave latency memory_order pressure rotation "
     "sinking",
-    "passes/select": "arithmetic booleans calls control driver inputs lane_loops memory selector",
+    "passes/select": "arithmetic booleans buffers calls control driver in_parts inputs lane_loops matrix "
+    "memory operands selector",
     "target": "abi occupancy",
 }
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")

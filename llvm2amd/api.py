@@ -71,13 +71,13 @@ def bundle(codes: Iterable[object]) -> bytes:
     return write_bundle(entries)
 
 
-@rare_collections()
+@rare_collections
 def compile_source(source: Source, target: Target, options: Options) -> CodeObject:
     """`compile`, once its arguments are settled."""
     return compile_prepared(prepare(source, target, options), target, options)
 
 
-@rare_collections()
+@rare_collections
 def compile_prepared(text: str, target: Target, options: Options) -> CodeObject:
     """The half of `compile_source` that follows LLVM's."""
     try:

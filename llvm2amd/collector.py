@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 _RELAXED_THRESHOLD = 2_000_000  # new objects between collections, where Python's own is under a thousand
 
 
-@contextmanager
-def rare_collections() -> Iterator[None]:
+def rare_collections(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Importing and compiling make many objects that all stay in use, so searching them is wasted."""
-    threshold, *older = gc.get_threshold()
-    if not 0 < threshold < _RELAXED_THRESHOLD:  # the user's choice, or another thread's to undo
-        yield
-        return
-    gc.set_threshold(_RELAXED_THRESHOLD, *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(threshold, *older)
+
+    @wraps(function)
+    def relaxed(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        threshold, middle, oldest = gc.get_threshold()
+        if not 0 < threshold < _RELAXED_THRESHOLD:  # the user's choice, or another thread's to undo
+            return function(*args, **keywords)
+        gc.set_threshold(_RELAXED_THRESHOLD, middle, oldest)
+        try:
+            return function(*args, **keywords)
+        finally:
+            gc.set_threshold(threshold, middle, oldest)
+
+    return relaxed

@@ -75,19 +75,20 @@ class Options:
     @classmethod
     def from_keywords(cls, given: Mapping[str, Any]) -> Options:
         """As `Options(**given)`, but a misspelt name is a `CompileError`."""
-        known = [field.name for field in fields(cls)]
         for name in given:
-            if name not in known:
+            if name not in _NAMES:
                 import difflib  # slow to import, and only wanted for a mistake
 
                 hint = "".join(
-                    f"; did you mean {each}?" for each in difflib.get_close_matches(name, known, 1)
+                    f"; did you mean {each}?" for each in difflib.get_close_matches(name, _NAMES, 1)
                 )
                 raise CompileError(f"there is no option called {name!r}{hint}")
-        return cls(**given)
+        return cls(**given) if given else _DEFAULTS
 
     def for_code_generation(self) -> Options:
         """Only what decides the code once the IR is prepared: no printing, and none of the user's modules."""
+        if self is _DEFAULTS:
+            return self
         return Options(
             self.opt_level,
             relocatable=self.relocatable,
@@ -107,3 +108,7 @@ def _require_count(name: str, value: object, least: int, most: int) -> None:
 def _require_one_of(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices or type(value) is not type(choices[0]):
         raise CompileError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+_NAMES = [field.name for field in fields(Options)]
+_DEFAULTS = Options()

@@ -227,7 +227,7 @@ def _start(task: _Task, most_shares: int) -> CodeObject | _Prepared:
     return _Prepared(text, shares) if shares > 1 else compile_prepared(text, task.target, task.options)
 
 
-@rare_collections()
+@rare_collections
 def _generate(target: Target, options: Options, prepared: _Prepared, number: int) -> Share:
     """In a worker: one share of a prepared module."""
     return generate_share(prepared.text, target, options, number, prepared.shares)

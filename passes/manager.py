@@ -87,7 +87,8 @@ class Context:
         return cast(Result, results[subject])
 
     def invalidate(self, preserved: tuple[Analysis, ...] = ()) -> None:
-        self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
+        if any(key not in preserved for key in self._analyses):
+            self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
 
     def subject(self, stage: str, function: Function) -> object:
         if stage == "machine":

@@ -47,7 +47,7 @@ class UsageError(Exception):
     """The arguments do not fit together."""
 
 
-@rare_collections()
+@rare_collections
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         atexit.register(gc.freeze)  # The process is ours, and need not search its objects on the way out.

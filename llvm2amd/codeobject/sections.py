@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 import msgpack
@@ -64,6 +65,11 @@ TABLES = {
 }
 
 
+@cache
+def _name_table(sections: tuple[str, ...]) -> tuple[bytes, dict[str, int]]:
+    return string_table(list(sections))
+
+
 class Section:
     __slots__ = ("address", "align", "data", "index", "info", "kind", "name", "offset", "size", "used")
 
@@ -76,7 +82,7 @@ class Section:
     def reserve(self, size: int, align: int = 1, filler: bytes = b"\0") -> int:
         """Make room at the end, and return its offset."""
         start = align_up(self.size, align)
-        if self.kind.type != NOBITS:
+        if start + size > self.size and self.kind.type != NOBITS:
             self.data += filler * ((start + size - self.size) // len(filler))
         self.size, self.align, self.used = start + size, max(self.align, align), True
         return start
@@ -85,8 +91,9 @@ class Section:
         self.data[offset : offset + len(data)] = data
 
     def append(self, data: bytes, align: int = 1, filler: bytes = b"\0") -> int:
-        start = self.reserve(len(data), align, filler)
-        self.write(start, data)
+        start = self.reserve(0, align, filler)
+        self.data += data
+        self.size += len(data)
         return start
 
 
@@ -115,7 +122,7 @@ class Writer(ABC):
         self.debug_sections = tables.sections if tables else {}
         names = [name for name in kinds if tables or name.removeprefix(".rela") not in dwarf.SECTIONS]
         self.sections = {name: Section(name, kinds[name]) for name in names}
-        self.section_names, self.name_offsets = string_table(names)
+        self.section_names, self.name_offsets = _name_table(tuple(names))
         self.symbols: dict[str, Definition] = {}
 
     def write(self) -> bytes:

@@ -56,7 +56,7 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
     _check_triple(source)
     _check_foreign_pointers(source, layout_text)
     unchanged = moved == printed and not request.library and not dialect.unknown_intrinsics(commented)
-    return replace(source, finished=unchanged and _is_finished(source, module))
+    return replace(source, finished=True) if unchanged and _is_finished(source, module) else source
 
 
 def _is_finished(source: Source, module: binding.ModuleRef) -> bool:

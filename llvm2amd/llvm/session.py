@@ -40,8 +40,12 @@ def needs_session(source: Source) -> bool:
     return (
         any(mention in source.code for mention in (_CONTROL, f"@{_OPENCL_KERNEL_BODY}", _CONSTRUCTORS))
         or has_kernels_to_keep(source)
-        or any(not name or _may_need_library(name) for name in _DECLARATION.findall(source.code))
+        or _may_call_library(source)
     )
+
+
+def _may_call_library(source: Source) -> bool:
+    return any(not name or _may_need_library(name) for name in _DECLARATION.findall(source.code))
 
 
 def _may_need_library(name: str) -> bool:
@@ -104,6 +108,8 @@ class Session:
         middle_end.prune(self._module, self._job.machine)
 
     def _link_what_is_called(self) -> None:
+        if not any(map(_may_call_library, self._job.sources)):  # Text is faster to search than a module.
+            return
         undefined = function_names(self._module, declared=True)
         if not any(map(_may_need_library, undefined)):
             return

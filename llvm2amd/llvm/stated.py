@@ -39,7 +39,7 @@ def stated_processors(source: Source) -> list[str]:
 
 def stated_features(source: Source) -> set[str]:
     """Every entry of the IR's "target-features" attributes, such as `+cumode`."""
-    groups = _TARGET_FEATURES.findall(_function_attributes(source))
+    groups = set(_TARGET_FEATURES.findall(_function_attributes(source)))
     return {feature for group in groups for feature in group.split(",")}
 
 

@@ -107,6 +107,8 @@ def _hidden_inputs(reads: list[HiddenRead], module: Module) -> set[str]:
 
 def hidden_reads(function: Function, pointers: list[Value]) -> list[HiddenRead]:
     """Each load through these pointers, up to the first use that cannot be followed and may read anything."""
+    if not pointers:
+        return []
     users: dict[Value, list[Value]] = defaultdict(list)
     for value in function.values():
         for arg in value.args:

@@ -39,6 +39,8 @@ def function_attributes(group: str) -> Mapping[str, str]:
 
 def value_attributes(text: str, types: TypeTable) -> tuple[Parameter, str]:
     """The attributes of a parameter or result that the text starts with, and what follows them."""
+    if text.startswith("%"):
+        return PLAIN, text
     match = _VALUE_ATTRIBUTES.match(text)
     assert match
     found, byval, byref = _parse_value_attributes(match[0])

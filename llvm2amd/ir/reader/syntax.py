@@ -97,6 +97,9 @@ class TypeTable(dict[str, Type]):
 
     def split(self, text: str) -> tuple[Type, str]:
         """The type that the text starts with, and what follows it."""
+        word, _, rest = text.partition(" ")
+        if word in _COMMON_TYPES and not rest.startswith("addrspace("):
+            return _COMMON_TYPES[word], rest
         simple = _SIMPLE_TYPE.match(text)
         end = simple.end() if simple else group_end(text, 0)
         return self[text[:end]], text[end + 1 :]

@@ -55,6 +55,7 @@ COMPILED = {
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
 # Without these, each call between two files of C goes through the dynamic linker's table.
 _DIRECT_CALLS = ("-fvisibility=hidden", "-fno-plt")
+_INLINING = "-finline-functions"  # most of what -O2 would gain, which takes half as long again to build
 _FUTURE = "from __future__ import annotations"
 # The build sees none of the other packages, and checks the types of the rest of ours only as it needs them.
 MYPY = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
@@ -68,7 +69,7 @@ class CompileC(build_ext):
 
             def compile_each(sources, **options):
                 if self.compiler.compiler_type == "unix":
-                    options["extra_postargs"] = [*options["extra_postargs"], *_DIRECT_CALLS]
+                    options["extra_postargs"] = [*options["extra_postargs"], *_DIRECT_CALLS, _INLINING]
                 parts = pool.map(lambda source: compile_all([source], **options), sources)
                 return [name for part in parts for name in part]
 

@@ -1,6 +1,7 @@
 """How time and memory grow with the size of a kernel: `python -m benchmarks.scaling`.
 
-Each size compiles in a fresh process. Time is the least processor time of three, without the middle end.
+Each size has a fresh process, and skips the middle end. The two take turns, and in each turn the small one is
+compiled ten times, so that both meet the same noise. Time is wall-clock, in the best of five turns.
 Memory is the growth of the caller's peak resident size; LLVM's worker process is not counted.
 """
 
@@ -101,29 +102,39 @@ def guarded_loads(count):
 
 
 SHAPES = {instructions: 10_000, blocks: 500, live_values: 1_000, cases: 100, phis: 200, guarded_loads: 100}
+TURNS = 5
 
 
-def _seconds(text):
-    start = time.process_time()
-    llvm2amd.compile(text, "gfx950", optimize_ir=False)
-    return time.process_time() - start
-
-
-def _measure(shape, size):
-    text = shape(size)
-    llvm2amd.compile(shape(10), "gfx950", optimize_ir=False)
+def _megabytes(shape, count):
+    text = shape(count)
+    _seconds(shape, 10, 1)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    first = _seconds(text)
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
-    return min(first, _seconds(text), _seconds(text)), megabytes
+    llvm2amd.compile(text, "gfx950", optimize_ir=False)
+    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+
+
+def _seconds(shape, count, repeats):
+    text, start = shape(count), time.perf_counter()
+    for _ in range(repeats):
+        llvm2amd.compile(text, "gfx950", optimize_ir=False)
+    return (time.perf_counter() - start) / repeats
+
+
+def _measure(shape, count):
+    """Seconds and megabytes, for this size and for ten times it."""
+    small, large = (ProcessPoolExecutor(1, get_context("spawn")) for _ in range(2))
+    sides = (small, count, 10), (large, count * 10, 1)
+    with small, large:
+        memory = [pool.submit(_megabytes, shape, each).result() for pool, each, _ in sides]
+        turns = [[pool.submit(_seconds, shape, *job).result() for pool, *job in sides] for _ in range(TURNS)]
+    return zip(map(min, *turns), memory, strict=True)
 
 
 def main():
     for shape, size in SHAPES.items():
-        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-            small, large = (pool.submit(_measure, shape, each).result() for each in (size, size * 10))
+        small, large = _measure(shape, size)
         for count, (seconds, megabytes) in ((size, small), (size * 10, large)):
-            print(f"{count:7} {shape.__name__:13}{seconds:7.2f} s{megabytes:6.0f} MB")
+            print(f"{count:7} {shape.__name__:13}{seconds:7.3f} s{megabytes:6.0f} MB")
         print(f"        growth: {large[0] / small[0]:.1f}x time, {large[1] / max(small[1], 1):.1f}x memory")
 
 

@@ -115,7 +115,7 @@ class Value:
 _CONSTANTS: WeakValueDictionary[tuple[Op, Type, int], Value] = WeakValueDictionary()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def const(type: Type, bits: int) -> Value:
     """The one constant of a scalar type with this bit pattern, kept unsigned in `imm`."""
     bits &= (1 << type.bits) - 1

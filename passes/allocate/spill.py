@@ -82,6 +82,7 @@ class Spiller:
         self.entries: dict[MachineBlock, _State] = {}
         self.exits: dict[MachineBlock, _State] = {}
         self.edge_code: dict[MachineBlock, list[MachineInst]] = {}
+        self.weights: dict[int, dict[VReg, tuple[int, int]]] = {}  # what `_Walk` has found, by loop depth
         self.tuples: dict[VReg, Tuple] = {}  # what one scratch access could move along with each value
         self.neighbours: set[tuple[VReg, VReg]] = set()  # in that or any other such tuple
         self._survey()
@@ -368,6 +369,7 @@ class _Walk:
         self.spiller, self.state, self.upcoming, self.depth = spiller, state, upcoming, depth
         self.position = 0
         self.out: list[MachineInst] = []
+        self.weights = spiller.weights.setdefault(depth, {})
 
     def run(
         self, insts: list[MachineInst], operands: list[Operands], steps: list[Distances]
@@ -432,11 +434,19 @@ class _Walk:
             self.spiller.reload(v, self.state, self.out)
 
     def _distance(self, v: VReg) -> int:
+        weights = self.weights.get(v)
+        if weights is None:
+            weights = self.weights[v] = self._weight(v, stored=False), self._weight(v, stored=True)
+        return (self.upcoming[v] - self.position) * (weights[1] if v in self.state.stored else weights[0])
+
+    def _weight(self, v: VReg, stored: bool) -> int:
+        """The cheaper a value is to evict, the further off its next use is taken to be."""
         spiller = self.spiller
-        clean = v in self.state.stored or (spiller.definitions[v] == 1 and spiller.depth[v] < self.depth)
-        bias = REMAKE_BIAS if v in spiller.constants else CLEAN_BIAS if clean else 1
+        if v in spiller.constants:
+            return REMAKE_BIAS
+        clean = stored or (spiller.definitions[v] == 1 and spiller.depth[v] < self.depth)
         width = len(spiller.tuples.get(v, (v,)))  # One access frees so many registers.
-        return (self.upcoming[v] - self.position) * bias * (1 if v in spiller.constants else width)
+        return width * (CLEAN_BIAS if clean else 1)
 
     def _make_room(self, keep: int, needed: Collection[VReg]) -> None:
         names, spiller = self.state.names, self.spiller

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
 
+_NONE: set[VReg] = set()
+
+
 class Live:
-    """By `MachineBlock.index`."""
+    """By `MachineBlock.index`. Most blocks change little, so they share sets: never change one."""
 
     def __init__(self, into: list[set[VReg]]) -> None:
         self.into = into
-        self.out: list[set[VReg]] = [set() for _ in into]
+        self.out: list[set[VReg]] = [_NONE] * len(into)
 
 
 class Liveness:
@@ -25,7 +28,8 @@ class Liveness:
 
     def __init__(self, function: MachineFunction) -> None:
         blocks = function.blocks
-        exposed: list[set[VReg]] = []
+        linear: list[set[VReg]] = []  # what each block reads before it writes it
+        logical: list[set[VReg]] = []
         defined: list[set[VReg]] = []
         for block in blocks:
             reads: set[VReg] = set()
@@ -35,17 +39,33 @@ class Liveness:
                     inst.step_back(reads)
                     for v in inst.writes:
                         writes.add(v)
-            exposed.append(reads)
-            defined.append(writes)
-        linear = [{v for v in reads if v.linear} for reads in exposed]
-        logical = [reads - part for reads, part in zip(exposed, linear, strict=True)]
+            linear.append({v for v in reads if v.linear} or _NONE)
+            logical.append({v for v in reads if not v.linear} or _NONE)
+            defined.append(writes or _NONE)
         self.logical = _solve(blocks, [block.logical_succs for block in blocks], logical, defined, None)
         self.linear = _solve(
             blocks, [block.succs for block in blocks], linear, defined, _first_defined(linear, defined)
         )
 
     def out(self, block: MachineBlock) -> set[VReg]:
-        return self.linear.out[block.index] | self.logical.out[block.index]
+        """It may be shared, as in `Live`."""
+        return _union(self.linear.out[block.index], self.logical.out[block.index])
+
+
+def _union(a: set[VReg], b: set[VReg]) -> set[VReg]:
+    """One of the two itself, if it has all."""
+    larger, smaller = (a, b) if len(a) >= len(b) else (b, a)
+    return larger if a is b or not smaller or smaller <= larger else larger | smaller
+
+
+def _union_of(sets: list[set[VReg]]) -> set[VReg]:
+    if len(sets) > 2:
+        return set().union(*sets)
+    return _union(sets[0], sets[-1]) if sets else _NONE
+
+
+def _without(live: set[VReg], lost: list[VReg]) -> set[VReg]:
+    return live.difference(lost) if lost else live
 
 
 def _first_defined(exposed: list[set[VReg]], defined: list[set[VReg]]) -> list[set[VReg]]:
@@ -53,7 +73,7 @@ def _first_defined(exposed: list[set[VReg]], defined: list[set[VReg]]) -> list[s
     wanted: set[VReg] = set().union(*exposed)
     first = []
     for writes in defined:
-        first.append(writes & wanted)
+        first.append(writes & wanted or _NONE)
         wanted -= first[-1]
     return [*first, wanted]
 
@@ -65,26 +85,25 @@ def _solve(
     defined: list[set[VReg]],
     first: list[set[VReg]] | None,
 ) -> Live:
-    live = Live(exposed)
+    live = Live(exposed.copy())
     headers = [succ.index for index, targets in enumerate(succs) for succ in targets if succ.index <= index]
     sizes = None
     while sizes != (sizes := [len(live.into[header]) for header in headers]):
         later: set[VReg] = set()  # the registers that are first defined after the block
         total = 0
         for index in reversed(range(len(succs))):
-            out = live.out[index]
-            before = len(out)
-            for succ in succs[index]:
-                out |= live.into[succ.index]
+            out = _union_of([live.into[succ.index] for succ in succs[index]])
             if first is not None:
                 later |= first[index + 1]
-            if later and len(succs[index]) > 1:
+            if len(succs[index]) > 1 and not later.isdisjoint(out):
                 # The wave skips a block when no lane is active, so a path can miss a definition. No lane
                 # reaches the uses on that path either, so a register is never live ahead of its first
                 # definition.
-                out -= out & later
-            if len(out) != before:
-                live.into[index] |= out - defined[index]
+                out = out - later
+            if len(out) != len(live.out[index]):
+                lost = [v for v in defined[index] if v in out and v not in exposed[index]]
+                live.out[index] = out
+                live.into[index] = _union(_without(out, lost), exposed[index])
             total += len(out)
             if total > MAX_LIVE_ACROSS_BLOCKS:
                 raise too_many_live_values(next((inst.origin for inst in blocks[index].insts), NOWHERE))

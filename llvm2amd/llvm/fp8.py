@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.lexical import hide_strings
@@ -47,6 +48,7 @@ def check_fp8_formats(sources: Sequence[Source], target: Target, *, named: bool)
                 )
 
 
+@lru_cache(maxsize=64)
 def _format(processor: str) -> str | None:
     name = processor.partition(":")[0]
     name = "gfx942" if name in ("gfx940", "gfx941") else name  # its early steppings, which LLVM has dropped

@@ -63,6 +63,7 @@ class Session:
         self._locate = locate
         self._afterwards = afterwards
         self._linker = LibraryLinker(job.machine, job.controls, job.layout, locate)
+        self._only_sources = True  # so their text tells what is declared, and faster than the module does
         self._needs_optimizing = job.opt_level > 0 and not job.already_optimized
         modules = [afterwards.enter_context(loader.load(source, job, context)) for source in job.sources]
         keep_kernels(job.sources, modules)
@@ -108,8 +109,9 @@ class Session:
         middle_end.prune(self._module, self._job.machine)
 
     def _link_what_is_called(self) -> None:
-        if not any(map(_may_call_library, self._job.sources)):  # Text is faster to search than a module.
+        if not any(map(_may_call_library, self._job.sources)):
             return
+        self._only_sources = False
         undefined = function_names(self._module, declared=True)
         if not any(map(_may_need_library, undefined)):
             return
@@ -137,6 +139,7 @@ class Session:
             self._linker.define(self._module, functions, self._context)
 
     def _link_libraries(self) -> None:
+        self._only_sources = False
         middle_end.prune(self._module, self._job.machine)
         wanted = list(filter(may_define, function_names(self._module, declared=True)))
         if self._job.relocatable:
@@ -171,6 +174,9 @@ class Session:
         return unpin(str(self._module))
 
     def _pin_lane_reads(self) -> None:
+        stated = [name for source in self._job.sources for name in _DECLARATION.findall(source.code)]
+        if self._only_sources and not lane_readers(stated):
+            return
         if readers := lane_readers(function_names(self._module, declared=True)):
             text = str(self._module)
             if (pinned := pin_operands(text, readers)) != text:

@@ -62,7 +62,7 @@ def _choose(
     live, recipes = context.analysis(liveness, function), _recipes(function)
     cost: Counter[VReg] = Counter()
     for block in function.blocks:
-        for v in recipes.keys() & [v for inst in block.insts for v in inst.reads]:
+        for v in {v for inst in block.insts for v in inst.reads if v in recipes}:
             cost[v] += LOOP_WEIGHT**block.depth
     rank = {v: rank for rank, v in enumerate(sorted(recipes, key=cost.__getitem__))}
     chosen: dict[VReg, MachineInst] = {}
@@ -72,9 +72,11 @@ def _choose(
             if over[block.index] <= 0:
                 break
             out = live.out(block)
+            need = over[block.index] - sum(v.bank == bank for v in out.intersection(chosen))
+            if need <= 0:
+                continue
             passing = [v for v in out if v.bank == bank and v in rank]
             passing.sort(key=rank.__getitem__)
-            need = over[block.index] - sum(v in chosen for v in passing)
             sharers = Counter([source for v in passing for source in recipes[v][1].reads])
             for v in passing:
                 inst = recipes[v][1]

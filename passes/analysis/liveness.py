@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 _NONE: set[VReg] = set()
+_PASSING_THROUGH = 8  # live registers for each instruction, beyond which copying their set is the slower way
 
 
 class Live:
@@ -114,9 +115,27 @@ def liveness(function: MachineFunction, context: Context) -> Liveness:
     return Liveness(function)
 
 
+def _by_bank(registers: set[VReg]) -> list[int]:
+    count = [0] * len(BANKS)
+    for v in registers:
+        count[v.bank] += 1
+    return count
+
+
 def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
     """The most registers of each bank that the block needs at once, if its phi copies are coalesced."""
-    live, insts = set(live_out), block.insts + block.tail
+    return _peaks(block, [live_out], _by_bank(live_out))
+
+
+def _peaks(block: MachineBlock, live_out: list[set[VReg]], count: list[int]) -> list[int]:
+    """`live_out` comes in parts, and `count` is how many they hold, by bank."""
+    insts = block.insts + block.tail
+    live: set[VReg] = set()
+    for part in live_out:
+        if len(part) > _PASSING_THROUGH * len(insts):  # Only those that the block names can matter.
+            live |= {v for inst in insts for v in inst.reads + inst.writes if v in part}
+        else:
+            live |= part
     for position in reversed(range(len(block.insts))):
         inst = insts[position]
         if not inst.flags & PINNED:
@@ -128,11 +147,9 @@ def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
             and inst.writes[0].bank == inst.reads[0].bank
         ):
             live.remove(inst.writes[0])
+            count[inst.reads[0].bank] -= inst.reads[0] in live
             live.add(inst.reads[0])
             del insts[position]
-    count = [0] * len(BANKS)
-    for v in live:
-        count[v.bank] += 1
     peaks = count.copy()
     for inst in reversed(insts):
         early = inst.flags & EARLY and not inst.ties
@@ -156,4 +173,10 @@ def block_peaks(block: MachineBlock, live_out: set[VReg]) -> list[int]:
 def pressure(function: MachineFunction, context: Context) -> list[list[int]]:
     """`block_peaks` of each block."""
     live = context.analysis(liveness, function)
-    return [block_peaks(block, live.out(block)) for block in function.blocks]
+    counts: dict[int, list[int]] = {}  # by the identity of a set, which many blocks may share
+    found = []
+    for block in function.blocks:
+        parts = [live.linear.out[block.index], live.logical.out[block.index]]
+        a, b = [counts.get(id(part)) or counts.setdefault(id(part), _by_bank(part)) for part in parts]
+        found.append(_peaks(block, parts, [a[bank] + b[bank] for bank in range(len(a))]))
+    return found

@@ -81,6 +81,8 @@ class ControlFlow:
         self.lanes: dict[Block, Tuple] = {}  # a register that holds the block's EXEC
         self.conditions: dict[Block, tuple[Pieces, Block]] = {}  # a branch's mask, and where its set lanes go
         self.variables: dict[Value, Tuple] = {}
+        # Where each edge into a block with phis comes among that block's predecessors.
+        self.edges = {(pred, each): at for each in blocks if each.phis for at, pred in enumerate(each.preds)}
         self.current = self.bodies[0]
 
     def _depth(self, block: Block) -> int:
@@ -184,7 +186,7 @@ class ControlFlow:
     def _feed_phis(self, block: Block, succ: Block) -> list[MachineInst]:
         """Merge the lane masks of `succ` here, and give the copies for its other phis."""
         sel, copies = self.sel, []
-        position = succ.preds.index(block) if succ.phis else 0
+        position = self.edges[block, succ] if succ.phis else 0
         for phi in succ.phis:
             arg, variable = phi.args[position], self._variable(phi)
             if phi.type is I1 and self._shares_mask(block, succ):

@@ -187,7 +187,7 @@ class Selector:
             defs = [self.fresh(VGPR, 1), self.vcc()]
         if op.unit == "valu" and self.one_scalar_source and not mods:
             op = self._literal_form(op, operands, spare_carry)
-        if op.is_packed and op.srcs[0].type == "pk_f32":
+        if op.srcs and op.srcs[0].type == "pk_f32" and op.is_packed:
             mods = self._place_packed_floats(operands, mods)
         tied = len(operands) > len(op.srcs)
         srcs = self._as_they_are(op, operands) if loose and not tied else None

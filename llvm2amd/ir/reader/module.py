@@ -195,10 +195,10 @@ def _aliasee(text: str) -> str:
 
 
 def _initialise_variable(scope: ModuleScope, line: str) -> None:
-    symbol, _, _, parts = _variable_parts(line)
-    variable = scope.module.globals.get(symbol_name(symbol))
+    variable = scope.module.globals.get(symbol_name(line.partition(" = ")[0]))
     if not variable or not variable.defined:
         return
+    _, _, _, parts = _variable_parts(line)
     type, text = scope.types.split(parts[0])
     if text in ("undef", "poison"):
         return

@@ -18,7 +18,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 # What an ordinary compile runs. The rest would make the build longer, and gain little.
-# A class in one of these modules can have subclasses only in these modules.
+# A class in one of these modules can have subclasses only in these modules. Mark none `acyclic`: mypyc 2.5
+# then corrupts memory when it frees a long chain of objects.
 COMPILED = {
     "": "location",
     "codeobject": "descriptor elf metadata placement relocatable sections symbols",

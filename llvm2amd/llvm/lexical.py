@@ -25,6 +25,11 @@ def _code_and_blanks(match: re.Match[str]) -> str:
     return code + _NOT_A_LINE_END.sub(" ", block) + unfinished
 
 
+def without_strings(text: str) -> str:
+    """`@"a b" = c"x"` becomes `@"" = c""`. The text must have no comments."""
+    return '""'.join(text.split('"')[::2])
+
+
 def hide_strings(text: str) -> tuple[str, list[str]]:
     """`@"a b" = c"x"` becomes `@"0" = c"1"`, and the list holds what each number stands for.
 

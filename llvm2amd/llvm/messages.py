@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from llvm2amd.devlibs.controls import Controls
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout
-from llvm2amd.llvm.lexical import hide_strings
+from llvm2amd.llvm.lexical import without_strings
 
 _LENGTH_BYTES = 8
 _READ_BYTES = 1 << 16
@@ -33,8 +33,8 @@ class Source:
 
     @cached_property
     def code(self) -> str:
-        """The text with a number in place of each string and quoted name, so a search finds only syntax."""
-        return hide_strings(self.text)[0]
+        """The text with each string and quoted name emptied, so a search finds only syntax."""
+        return without_strings(self.text)
 
 
 class Machine(NamedTuple):

@@ -12,8 +12,8 @@ from llvm2amd.llvm.messages import Machine
 
 TRIPLE = "amdgcn-amd-amdhsa"
 
-# We have an attributor and an analysis of uniformity of our own, and LLVM's are among its slowest passes.
-_LLVM_OPTIONS = ("-amdgpu-attributor-enable=false", "-amdgpu-enable-uniform-intrinsic-combine=false")
+# We have an attributor of our own, and LLVM's is among the slowest of its passes.
+_LLVM_OPTIONS = ("-amdgpu-attributor-enable=false",)
 
 # A pipeline runs only once. The next job's is built while the caller is busy with this job's answer.
 _Pipeline = tuple[binding.PassBuilder, binding.ModulePassManager]

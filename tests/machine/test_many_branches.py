@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import llvm2amd
+from llvm2amd.passes.analysis.liveness import Liveness
 from llvm2amd.passes.banks import legalize
 from llvm2amd.passes.generic import switches
-from llvm2amd.passes.manager import PassManager
+from llvm2amd.passes.manager import Pass, PassManager
 from llvm2amd.passes.optimize import block_order, joins, loop_exits, uniformity
 from tests.machine.handwritten import check, handwritten, on_both_wave_sizes
 from tests.random_programs.trial import trial
@@ -138,6 +139,20 @@ def test_ten_times_the_input_is_at_most_fifteen_times_the_work(shape, size, monk
     small, large = (handwritten(shape(count), "gfx942").program.text() for count in (size, 10 * size))
     llvm2amd.compile(small, "gfx942", optimize_ir=False)
     assert 3 < calls_made(large, monkeypatch) / calls_made(small, monkeypatch) <= 15
+
+
+def test_blocks_that_change_nothing_share_their_live_sets():
+    found = []
+
+    def note_liveness(function, context):
+        found.append(Liveness(function).logical)
+
+    note = Pass("note", note_liveness, "machine", after={"schedule": "any"}, before={"allocate": "any"})
+    llvm2amd.compile(
+        handwritten(early_returns(100), "gfx942").program.text(), "gfx942", optimize_ir=False, passes=[note]
+    )
+    sets = [each for each in found[0].into + found[0].out if each]
+    assert len(sets) > 200 and len(set(map(id, sets))) < len(sets) // 2
 
 
 def treat_all_as_large(monkeypatch):

@@ -104,12 +104,15 @@ for _ in range(3):
 GARBAGE = """
 import gc, llvm2amd
 from tests.support.corpus import CASES
-ir = next(each.ir for each in CASES if each.name == "triton/matmul_big.gfx950")
-llvm2amd.compile(ir, "gfx950")
-gc.collect()
 gc.disable()
-llvm2amd.compile(ir, "gfx950")
-print(gc.collect())
+found = []
+for each in CASES:
+    if each.name in ("triton/matmul_big.gfx950", "hip/smoke_vadd_O0"):
+        for _ in range(2):
+            gc.collect()
+            llvm2amd.compile(each.ir, "gfx950")
+        found.append(gc.collect())
+print(max(found))
 """
 
 # mypyc refuses a subclass from a module that it has not compiled, but only when an instance is made.

@@ -60,9 +60,7 @@ def compare(case, target, retime=False):
         problems.append(f"the peer's build fails: {error}")
     try:
         _warm_up(target)
-        start = _processor_seconds()
-        code = job.compile()
-        seconds = _processor_seconds() - start
+        code, seconds = _timed(job.compile)
         ours = check(job, code, peer_written)
     except llvm2amd.CompileError as error:
         problems.append(f"refused: {error}")
@@ -76,9 +74,7 @@ def compile_times(job):
     """Ours and the peer's, each the better of two turns, since one timing can be off by a factor of two."""
     ours, peers = [], []
     for _ in range(2):
-        start = _processor_seconds()
-        job.compile()
-        ours.append(_processor_seconds() - start)
+        ours.append(_timed(job.compile)[1])
         peers.append(job.time_peer())
     return min(ours), min(peers)
 
@@ -135,10 +131,16 @@ def _warm_up(target):
     llvm2amd.compile("define amdgpu_kernel void @empty() { ret void }", target)
 
 
-def _processor_seconds():
-    """Of this process and of the worker in which LLVM parses for it."""
-    workers = psutil.Process().children(recursive=True)
-    return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in workers)
+def _timed(compile_):
+    """Its result, and the processor time of this process and of the worker in which LLVM parses for it."""
+    before, start = _worker_seconds(), time.process_time()
+    result = compile_()
+    own = time.process_time() - start  # first, since looking for the workers takes milliseconds
+    return result, own + _worker_seconds() - before
+
+
+def _worker_seconds():
+    return sum(sum(worker.cpu_times()[:2]) for worker in psutil.Process().children(recursive=True))
 
 
 def require_close(got, want, tolerance, what):

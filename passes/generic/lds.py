@@ -11,13 +11,15 @@ With `@a = [3 x i8]`, `@b = [8 x float]` and `@rest = external [0 x double]`, b 
 
 from __future__ import annotations
 
+from functools import partial
+
 from llvm2amd.errors import CompileError
 from llvm2amd.ir import ops
 from llvm2amd.ir.core import Function, Global, Module, Value, const
 from llvm2amd.ir.intrinsics import table as intrinsics
 from llvm2amd.ir.types import I32, LDS, Type
 from llvm2amd.passes.analysis.callgraph import reachable
-from llvm2amd.passes.generic.builder import Builder, rewrite
+from llvm2amd.passes.generic.builder import rewrite
 from llvm2amd.passes.generic.index import find, symbols
 from llvm2amd.passes.manager import Context
 from llvm2amd.target.occupancy import align_up
@@ -117,26 +119,26 @@ def _place_own(kernel: Function, needed: list[Global], shared: Addresses, contex
     return placed
 
 
+def _static_size(
+    function: Function, sizes: set[int], prologue: list[Value], context: Context, type: Type
+) -> Value:
+    if len(sizes) <= 1:
+        return const(type, max(sizes, default=0))
+    if any(each.lds_kernel_id is not None for each in context.module.functions.values()):
+        raise CompileError(f"in function @{function.name}: {_PARTLY_LAID_OUT}")
+    prologue.append(Value(ops.INPUT, I32, [], name="lds_kernel_id"))
+    if type is not I32:
+        prologue.append(Value(ops.INTTOPTR, type, [prologue[-1]]))
+    return prologue[-1]
+
+
 def _substitute(
     function: Function, uses: dict[Value, Global], addresses: Addresses, sizes: set[int], context: Context
 ) -> None:
     """`sizes` are those of the kernels that reach the function."""
     prologue: list[Value] = []
-
-    def static_size(type: Type) -> Value:
-        if len(sizes) <= 1:
-            return const(type, max(sizes, default=0))
-        if any(each.lds_kernel_id is not None for each in context.module.functions.values()):
-            raise CompileError(f"in function @{function.name}: {_PARTLY_LAID_OUT}")
-        prologue.append(Value(ops.INPUT, I32, [], name="lds_kernel_id"))
-        if type is not I32:
-            prologue.append(Value(ops.INTTOPTR, type, [prologue[-1]]))
-        return prologue[-1]
-
-    def answer(builder: Builder, call: Value) -> Value:
-        return static_size(I32)
-
-    rewrite(function, find(function, context, intrinsics.GROUPSTATICSIZE), answer)
+    static_size = partial(_static_size, function, sizes, prologue, context)
+    rewrite(function, find(function, context, intrinsics.GROUPSTATICSIZE), lambda _b, _call: static_size(I32))
     function.substitute(
         {
             symbol: const(symbol.type, addresses[variable])

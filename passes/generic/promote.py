@@ -76,7 +76,7 @@ def _promote(function: Function, context: Context) -> bool:
                 home.write(builder, each, builder.member(access.args[1], path, each.type))
         return whole if access.op is ops.LOAD else None
 
-    rewrite(function, (user for alloca in homes for user in accesses[alloca]), expand)
+    rewrite(function, [user for alloca in homes for user in accesses[alloca]], expand)
     variables.resolve(function)
     sweep(function)
     return True

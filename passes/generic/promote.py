@@ -7,6 +7,7 @@ an extractelement.
 
 from __future__ import annotations
 
+from functools import partial
 from math import gcd
 from typing import NamedTuple
 
@@ -65,21 +66,24 @@ def _promote(function: Function, context: Context) -> bool:
             homes[alloca] = home
     if not homes:
         return False
-
-    def expand(builder: Builder, access: Value) -> Value | None:
-        place = places[access.args[0]]
-        home, whole = homes[place.alloca], undef(access.type)
-        for each, (_, _, path) in zip(_slices(access, place), leaves(_data_type(access)), strict=True):
-            if access.op is ops.LOAD:
-                whole = builder.with_member(whole, path, home.read(builder, each))
-            else:
-                home.write(builder, each, builder.member(access.args[1], path, each.type))
-        return whole if access.op is ops.LOAD else None
-
-    rewrite(function, [user for alloca in homes for user in accesses[alloca]], expand)
+    promoted = [user for alloca in homes for user in accesses[alloca]]
+    rewrite(function, promoted, partial(_expand, places, homes))
     variables.resolve(function)
     sweep(function)
     return True
+
+
+def _expand(
+    places: dict[Value, _Place], homes: dict[Value, _Scalars | _Vector], builder: Builder, access: Value
+) -> Value | None:
+    place = places[access.args[0]]
+    home, whole = homes[place.alloca], undef(access.type)
+    for each, (_, _, path) in zip(_slices(access, place), leaves(_data_type(access)), strict=True):
+        if access.op is ops.LOAD:
+            whole = builder.with_member(whole, path, home.read(builder, each))
+        else:
+            home.write(builder, each, builder.member(access.args[1], path, each.type))
+    return whole if access.op is ops.LOAD else None
 
 
 def _trace(function: Function, allocas: list[Value]) -> tuple[dict[Value, _Place], dict[Value, list[Value]]]:

@@ -21,7 +21,6 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 # A class in one of these modules can have subclasses only in these modules. Mark none `acyclic`: mypyc 2.5
 # then corrupts memory when it frees a long chain of objects.
 COMPILED = {
-    "": "location",
     "codeobject": "descriptor elf metadata placement relocatable sections symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",

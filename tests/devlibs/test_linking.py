@@ -27,14 +27,16 @@ from contextlib import ExitStack
 from llvmlite import binding
 from llvm2amd.devlibs.controls import Controls
 from llvm2amd.llvm import middle_end
-from llvm2amd.llvm.messages import Job, Machine, Source
+from llvm2amd.llvm.messages import Job, Machine, Read
+from llvm2amd.llvm.reading import read
 from llvm2amd.llvm.session import Session
 
 sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith(".bc") and print(args[0]))
 middle_end.initialize()
 for text in sys.argv[2:]:
-    job = Job((Source("in", text),), Machine("gfx950", ""), Controls(9500, 64, 5), "hip", 3, False)
     with ExitStack() as stack:
+        source = read(Read("in", text), stack.enter_context(binding.create_context()), stack)
+        job = Job((source,), Machine("gfx950", ""), Controls(9500, 64, 5), "hip", 3, False)
         Session(job, binding.create_context(), lambda name: sys.argv[1], stack).run()
     print("done")
 """

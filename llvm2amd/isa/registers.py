@@ -41,7 +41,7 @@ _INTERNED: dict[int, Reg] = {}
 def reg(index: int, size: int = 1, high: bool = False) -> Reg:
     if size == 1 and not high and 0 <= index < REGISTER_END:
         return _SINGLES[index]
-    key = ((size * 2 + int(high)) << 12) + index  # a number is faster to look up than a tuple
+    key = (index << 12) | (size << 1) | int(high)  # a number is faster to look up than a tuple
     return _INTERNED.get(key) or _INTERNED.setdefault(key, Reg(index, size, high))
 
 

@@ -29,7 +29,8 @@ COMPILED = {
     "isa": "bitfields constants encoder encoding fields instruction operands printer registers rules "
     "sizes tables",
     "passes": "convention manager program",
-    "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split variables",
+    "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split "
+    "timeline variables",
     "passes/analysis": "budget callgraph dominators known_bits liveness loops mobility resources routes work",
     "passes/banks": "choice legalize operands pieces",
     "passes/emit": "clearing frame instructions",

@@ -14,6 +14,7 @@ and the limit is lowered. This always ends: at a limit of zero, a value lives on
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from math import inf
 
 from llvm2amd.errors import UnsupportedError
 from llvm2amd.ir.machine import AGPR, SGPR, VGPR, MachineFunction, ScheduleRequest, VReg
@@ -66,9 +67,16 @@ class _Allocator:
         self.allowed[VGPR] &= ~self.go_between
         self.room = {bank: mask.bit_count() for bank, mask in self.allowed.items()}
 
-    def _attempt(self, live: Liveness, enough: int, squeeze: bool = False, spilled: bool = False) -> Attempt:
+    def _attempt(
+        self,
+        live: Liveness,
+        enough: int,
+        squeeze: bool = False,
+        spilled: bool = False,
+        affordable: float = inf,
+    ) -> Attempt:
         target, peak = self.context.target, self.peaks[VGPR]
-        return Attempt(self.function, target, live, self.allowed, enough, peak, squeeze, spilled)
+        return Attempt(self.function, target, live, self.allowed, enough, peak, squeeze, spilled, affordable)
 
     def _reschedule(self, vgprs: int, spilled: bool = False) -> Iterator[None]:
         self.function.request = ScheduleRequest(vgprs, spilled)
@@ -83,8 +91,8 @@ class _Allocator:
         worth = _COPIES_FOR_A_WAVE / self.limits.waves(enough)
         if function.unscheduled and spending_limit(enough) <= peak and enough < self.limits.vgprs:
             # No schedule is leaner than this one, so only splitting can keep the wave.
-            tight = self._attempt(live, enough, squeeze=True)
-            if tight.fits_in(enough) and tight.share_of_copies() <= worth:
+            tight = self._attempt(live, enough, squeeze=True, affordable=worth)
+            if tight.fits_in(enough):
                 return tight
         first = self._attempt(live, enough)
         if (first.fits_in(enough) and first.share_of_copies() <= _FEW_COPIES) or not function.unscheduled:
@@ -106,8 +114,8 @@ class _Allocator:
         # The lower occupancy cannot be avoided. It allows more registers, so let the scheduler use them.
         enough = self.limits.vgprs_free_up_to(first.used[VGPR])
         yield from self._reschedule(enough - (first.used[VGPR] - peak))
-        richer = self._attempt(live, enough)
-        return richer if richer.fits_in(enough) and richer.share_of_copies() <= _FEW_COPIES else first
+        richer = self._attempt(live, enough, affordable=_FEW_COPIES)
+        return richer if richer.fits_in(enough) else first
 
     def with_spills(self) -> Generator[None, None, Attempt]:
         function = self.function

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from heapq import heappop, heappush
 
+from llvm2amd.isa.registers import REGISTER_END
 from llvm2amd.passes.allocate.coalesce import Group
 from llvm2amd.passes.allocate.parity import Parities
 from llvm2amd.passes.allocate.ranges import STEP, Ranges, occupy, overlaps, points_up_to, vacate
@@ -19,10 +20,12 @@ from llvm2amd.passes.convention import units
 
 _EVERY = {align: int(("1".rjust(align, "0") * (2048 // align)), 2) for align in (2, 4)} | {1: -1}
 _COOLING = 6 * STEP
+NO_RIVAL = 1 << 60
 
 
 @lru_cache(maxsize=64)
 def _units(allowed: int) -> list[int]:
+    """Most functions are allowed the same registers."""
     return units(allowed)
 
 
@@ -43,11 +46,15 @@ Rescue = Callable[[list[Group], "RegisterFile"], list[Group]]
 
 
 class RegisterFile:
-    """Registers are numbered by `Reg.index`. `allowed` is a mask of those that may be handed out."""
+    """Registers are numbered by `Reg.index`. `allowed` is a mask of those that may be handed out.
 
-    def __init__(self, allowed: int, reserved: dict[int, Ranges]) -> None:
-        self.allowed, self.reserved = allowed, reserved
-        self.units = _units(allowed)
+    `rival` is the `cost` of another assignment. This one is left unfinished once it is `beaten`.
+    """
+
+    def __init__(self, allowed: int, reserved: dict[int, Ranges], rival: int = NO_RIVAL) -> None:
+        self.allowed, self.reserved, self.rival = allowed, reserved, rival
+        self.shortfall = 0  # grows with each group that finds no place, and most with the wide ones
+        self.units = units(allowed) if allowed >> REGISTER_END else _units(allowed)  # slots, or registers
         self.tenants: dict[int, list[Group]] = defaultdict(list)
         self.busy: dict[int, Ranges] = defaultdict(
             list, {unit: list(busy) for unit, busy in reserved.items()}
@@ -58,6 +65,15 @@ class RegisterFile:
         self.lingering: set[int] = set()
         self.spare_end = 0
         self.parities: Parities | None = None  # likewise, a register of the parity wished for wins
+
+    @property
+    def cost(self) -> int:
+        """Any misfit is worse than any number of registers."""
+        return self.shortfall * (REGISTER_END + 1) + self.end
+
+    @property
+    def beaten(self) -> bool:
+        return self.cost >= self.rival
 
     def fits(self, group: Group, first: int) -> bool:
         busy = self.busy
@@ -124,7 +140,7 @@ class RegisterFile:
         batches = [confined, *[by_key[key] for key in sorted(by_key)]]
         misfits: list[Group] = []
         for batch in batches:
-            if batch and (left := self._sweep(batch)):
+            if batch and not self.beaten and (left := self._sweep(batch)):
                 misfits += rescue(left, self) if rescue else left
         return misfits
 
@@ -169,8 +185,11 @@ class RegisterFile:
                     found = first if found < 0 else found
             if found < 0:
                 misfits.append(group)
+                self.shortfall += size * size
             else:
                 self.take(group, found)
+            if self.beaten:
+                break
         return misfits
 
 

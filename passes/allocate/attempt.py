@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from math import inf
 
 from llvm2amd.errors import UnsupportedError
 from llvm2amd.ir.machine import (
@@ -22,13 +23,12 @@ from llvm2amd.ir.machine import (
 )
 from llvm2amd.isa.registers import AGPR0, REGISTER_END, SGPR_COUNT, VCC, VGPR0
 from llvm2amd.isa.tables import Isa
-from llvm2amd.passes.allocate.assign import ORDERS, RegisterFile, in_order_of_time, start
+from llvm2amd.passes.allocate.assign import NO_RIVAL, ORDERS, RegisterFile, in_order_of_time, start
 from llvm2amd.passes.allocate.coalesce import Coalescer, Group
 from llvm2amd.passes.allocate.parity import wish_for_pairs
 from llvm2amd.passes.allocate.ranges import READ, STEP, WRITE, LiveRanges, Ranges, numbered, occupy
 from llvm2amd.passes.allocate.split import Splitter
 from llvm2amd.passes.allocate.wide_spills import join_slots
-from llvm2amd.passes.analysis.budget import LOOP_WEIGHT
 from llvm2amd.passes.analysis.liveness import Liveness
 from llvm2amd.passes.convention import saved_sgprs, units
 from llvm2amd.target.occupancy import ceil_div
@@ -52,7 +52,8 @@ class Attempt:
 
     `misfits` are the groups, all of one bank, that found no place. Up to `enough` VGPRs can be used without
     lowering occupancy. Groups are split where no register is left at all, and with `squeeze` to stay
-    within `enough` too. If the function is `spilled`, a piece may also wait in a slot.
+    within `enough` too. If the function is `spilled`, a piece may also wait in a slot. The attempt is given
+    up once `share_of_copies` is more than `affordable`.
     """
 
     def __init__(
@@ -65,12 +66,13 @@ class Attempt:
         peak: int,
         squeeze: bool = False,
         spilled: bool = False,
+        affordable: float = inf,
     ) -> None:
         self.function, self.target, self.enough, self.allowed = function, target, enough, allowed
         self.code = [(block.insts, block.tail) for block in function.blocks]
         self.ranges = LiveRanges(function, live)
         self.coalescer = Coalescer(self.ranges, target.has("aligned_vgprs"))
-        self.splitter = Splitter(function, live, self.coalescer, spilled)
+        self.splitter = Splitter(function, live, self.coalescer, spilled, affordable)
         self.squeeze, self.spilled = squeeze, spilled
         self.reserved: dict[int, Ranges] = defaultdict(list)
         self.groups: list[list[Group]] = [[] for _ in BANKS]
@@ -106,8 +108,7 @@ class Attempt:
 
     def share_of_copies(self) -> float:
         """What splitting has added to the instructions that run."""
-        blocks = self.function.blocks if self.splitter.cost else []
-        return self.splitter.cost / sum([1, *(len(each.insts) * LOOP_WEIGHT**each.depth for each in blocks)])
+        return self.splitter.share_of_copies()
 
     def favour_pairs(self, most: int, isa: Isa) -> None:
         """Assign the VGPRs again with dual issue in mind, if that takes no more than `most`."""
@@ -257,9 +258,10 @@ class Attempt:
     def _assign_vectors(self, bank: int, allowed: int) -> list[Group]:
         """Place one bank's groups, and return the misfits.
 
-        Further orders of placing are tried only while the result just misses `enough`.
+        Further orders of placing are tried only while the result just misses `enough`, and each only for as
+        long as it may still do better.
         """
-        groups, results = self.groups[bank], []
+        groups = self.groups[bank]
         if not groups:
             return []
         if self.spilled and bank == VGPR and self.groups[STACK]:  # the file is full, whatever the order
@@ -267,21 +269,26 @@ class Attempt:
         plans = [(order, set[int]()) for order in ORDERS]
         if self.lingering and bank == VGPR:
             plans.insert(0, (ORDERS[0], self.lingering))
+        squeeze = self.squeeze and bank == VGPR
+        rival = NO_RIVAL
+        firsts: list[int] = []  # of the best order so far, if it has placed every group
         for order, lingering in plans:
-            file = RegisterFile(allowed, self.reserved)
+            file = RegisterFile(allowed, self.reserved, rival)
             file.lingering, file.spare_end = lingering, VGPR0 + min(self.enough - _SPARE, self.peak + _SPARE)
             misfits = file.assign(groups, order)
-            self.used[bank] = max(file.end - FIRST[bank], 0)
-            if not misfits and (bank == AGPR or self.used[bank] <= self.enough):
+            if file.beaten:
+                continue
+            used = self.used[bank] = max(file.end - FIRST[bank], 0)
+            if not misfits and (bank == AGPR or used <= self.enough):
                 return []
-            cost = sum(len(group.places) ** 2 for group in misfits), self.used[bank]
-            results.append((cost, misfits, [group.first for group in groups]))
-            if bank == VGPR and self.used[bank] + len(misfits) > self.enough + self.enough // _NEAR_MISS:
+            # Whatever misses `enough` is of no use to a squeeze.
+            rival = VGPR0 + self.enough + 1 if squeeze else file.cost
+            firsts = [] if misfits else [group.first for group in groups]
+            if bank == VGPR and used + len(misfits) > self.enough + self.enough // _NEAR_MISS:
                 break
-        (_, self.used[bank]), misfits, firsts = min(results, key=lambda result: result[0])
-        if self.squeeze and bank == VGPR:
+        if squeeze:
             allowed &= (1 << (VGPR0 + self.enough)) - 1
-        if misfits or self.squeeze:
+        if squeeze or not firsts:
             return self._assign_in_pieces(bank, groups, RegisterFile(allowed, self.reserved))
         for group, first in zip(groups, firsts, strict=True):
             group.settle(first)

@@ -448,9 +448,20 @@ class _Walk:
         width = len(spiller.tuples.get(v, (v,)))  # One access frees so many registers.
         return width * (CLEAN_BIAS if clean else 1)
 
+    def _furthest(self, needed: Collection[VReg]) -> VReg | None:
+        found, greatest = None, 0
+        for v in self.state.names:
+            distance = self._distance(v)
+            if (found is None or distance > greatest) and v.fixed < 0 and v not in needed:
+                found, greatest = v, distance
+        return found
+
     def _make_room(self, keep: int, needed: Collection[VReg]) -> None:
         names, spiller = self.state.names, self.spiller
         if len(names) <= keep:
+            return
+        if len(names) == keep + 1 and (furthest := self._furthest(needed)) and furthest not in spiller.tuples:
+            self._evict(furthest)  # as below, without sorting them all
             return
         distances = {v: self._distance(v) for v in names if v.fixed < 0 and v not in needed}
         for v in sorted(distances, key=distances.__getitem__, reverse=True):

@@ -15,9 +15,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
 from itertools import accumulate, pairwise
-from operator import or_, xor
 from typing import NamedTuple
 
 from llvm2amd.ir.machine import (
@@ -36,6 +34,7 @@ from llvm2amd.isa.registers import REGISTER_END
 from llvm2amd.passes.allocate.assign import RegisterFile
 from llvm2amd.passes.allocate.coalesce import Coalescer, Group
 from llvm2amd.passes.allocate.ranges import STEP, Ranges, intersection, occupy, overlaps
+from llvm2amd.passes.allocate.timeline import Timeline
 from llvm2amd.passes.analysis.budget import LOOP_WEIGHT
 from llvm2amd.passes.analysis.liveness import Liveness
 from llvm2amd.passes.convention import units
@@ -97,19 +96,28 @@ class _Choices:
 
 
 class Splitter:
-    """`cost` counts the vector copies that it has made, those in loops several times."""
+    """`cost` counts the vector copies that it has made, those in loops several times.
+
+    It fails once they add more than the share `affordable` to the instructions that run.
+    """
 
     def __init__(
-        self, function: MachineFunction, live: Liveness, coalescer: Coalescer, may_spill: bool
+        self,
+        function: MachineFunction,
+        live: Liveness,
+        coalescer: Coalescer,
+        may_spill: bool,
+        affordable: float,
     ) -> None:
         self.blocks, self.live, self.coalescer, self.may_spill = function.blocks, live, coalescer, may_spill
         self.code = [block.insts + block.tail for block in self.blocks]
         self.starts = [0, *accumulate(STEP * (len(insts) + 1) for insts in self.code)]
         self.pieces: dict[Group, list[Group]] = {}
-        self.cost = 0
+        self.cost, self.affordable = 0, affordable
+        self.work = 1  # the instructions that run, counted as `cost` is
         self.uses_scratch = False  # If not, one value in a slot would make each wave set up a stack.
         self.failed = False  # Only an attempt that may spill is asked for all its misfits.
-        self.taken: list[int] = []  # for each point, a mask of the busy registers
+        self.taken = Timeline({})
         self.touches: dict[Group, list[int]] = {}
         self.loops: list[Ranges] = []
         self._gaps: dict[tuple[MachineBlock, bool], list[int]] = {}
@@ -118,17 +126,18 @@ class Splitter:
         """Split these groups into `file`, and return those for which even that fails."""
         if not self.loops:
             self.touches, self.loops = self._find_touches(), self._find_loops()
-        changes = [0] * (self.starts[-1] + STEP)
-        for unit, busy in file.busy.items():
-            bit = 1 << unit
-            for point in busy:
-                changes[point] ^= bit
-        self.taken = list(accumulate(changes, xor))
+            self.work += sum([len(block.insts) * LOOP_WEIGHT**block.depth for block in self.blocks])
+        self.taken = Timeline(file.busy)
         left: list[Group] = []
         for group in misfits:
             left += [group] if self.failed else self._place(group, file, _EVICTIONS)
+            if not left and self.share_of_copies() > self.affordable:
+                left.append(group)
             self.failed |= bool(left) and not self.may_spill
         return left
+
+    def share_of_copies(self) -> float:
+        return self.cost / self.work
 
     def _can_move(self, group: Group) -> bool:
         """A copy moves only the active lanes, so a value that waiting lanes hold must stay where it is."""
@@ -181,9 +190,7 @@ class Splitter:
     def mark(self, group: Group) -> None:
         """Have `taken` follow a group that is entering or leaving its registers."""
         for unit, ranges in enumerate(group.places, group.first):
-            bit = 1 << unit
-            for start, end in zip(ranges[::2], ranges[1::2], strict=True):
-                self.taken[start:end] = [mask ^ bit for mask in self.taken[start:end]]
+            self.taken.flip(unit, ranges)
 
     def inst_at(self, block: MachineBlock, point: int) -> MachineInst:
         return self.code[block.index][(point - self.starts[block.index]) // STEP - 1]
@@ -241,7 +248,7 @@ class _Route:
         taken, blocked = self.splitter.taken, 0
         for offset, place in enumerate(self.group.places):
             for low, high in intersection(place, [start, end]):
-                blocked |= reduce(or_, taken[low:high], 0) >> offset
+                blocked |= taken.busy(low, high) >> offset
         slot = self.splitter.may_spill and self._is_idle(start, end)
         return (self.firsts & ~blocked) | (slot << _SLOT)
 

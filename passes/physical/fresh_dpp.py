@@ -29,6 +29,9 @@ def readers_of_fresh_dpp(code: Code, effects: Effects) -> set[Instruction]:
 
     def walk(insts: list[Instruction], fresh: Fresh) -> tuple[list[Instruction], Fresh]:
         for inst in insts:
+            crosses = "dpp" in inst.op.form or inst.op.is_permlane
+            if not (fresh or crosses or inst.op.is_call):
+                continue
             reads, writes = effects[inst]
             if any(reads & mask for mask in fresh):
                 readers.add(inst)
@@ -38,7 +41,7 @@ def readers_of_fresh_dpp(code: Code, effects: Effects) -> set[Instruction]:
                     fresh[kept] = max(fresh.get(kept, 0), left - 1)
             if inst.op.is_call:
                 fresh[_PASSED] = _FRESH_FOR
-            elif "dpp" in inst.op.form or inst.op.is_permlane:
+            elif crosses:
                 fresh[writes & VECTORS] = _FRESH_FOR
         return insts, fresh
 

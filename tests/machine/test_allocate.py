@@ -6,11 +6,14 @@ import random
 import pytest
 
 import llvm2amd
-from llvm2amd.ir.machine import AGPR, COPY, LANE, STACK, VGPR
+from llvm2amd.ir.machine import AGPR, COPY, LANE, STACK, VGPR, VReg
 from llvm2amd.passes.allocate.accumulators import move_accumulators
 from llvm2amd.passes.allocate.allocator import allocate
+from llvm2amd.passes.allocate.assign import RegisterFile, in_order_of_time
 from llvm2amd.passes.allocate.checker import check_allocation
+from llvm2amd.passes.allocate.coalesce import Group
 from llvm2amd.passes.allocate.ranges import intersection, occupy, overlaps
+from llvm2amd.passes.allocate.timeline import Timeline
 from tests.machine.stage import load, load_into, run, store
 
 START = "%v0 = copy 0x0\n"
@@ -28,16 +31,43 @@ def moves(function, depth=0):
     return [i for i in copies if (i.reads[0].bank, i.reads[0].index) != (i.writes[0].bank, i.writes[0].index)]
 
 
+def points(ranges):
+    return {
+        point for start, end in zip(ranges[::2], ranges[1::2], strict=True) for point in range(start, end)
+    }
+
+
+def random_ranges(rng):
+    return sorted(rng.sample(range(30), 2 * rng.randrange(4)))
+
+
+def test_a_timeline_knows_what_is_busy_as_registers_come_and_go():
+    rng = random.Random(1)
+    for _ in range(100):
+        busy = {unit: random_ranges(rng) for unit in range(4)}
+        timeline = Timeline(busy)
+        for _ in range(10):
+            unit, new = rng.randrange(4), random_ranges(rng)
+            timeline.flip(unit, busy[unit])
+            timeline.flip(unit, new)
+            busy[unit], asked = new, sorted(rng.sample(range(32), 2))
+            assert timeline.busy(*asked) == sum(
+                1 << each for each in busy if points(busy[each]) & points(asked)
+            )
+
+
+@pytest.mark.parametrize(("rival", "placed"), [(3, 3), (10, 10), (11, 10)])
+def test_an_assignment_stops_once_it_cannot_beat_its_rival(rival, placed):
+    groups = [Group({VReg(VGPR): 0}, [[start, 99]], 1) for start in range(10)]
+    file = RegisterFile((1 << 16) - 1, {}, rival)
+    assert file.assign(groups, in_order_of_time) == []
+    assert (sum(group.first >= 0 for group in groups), file.beaten) == (placed, rival <= 10)
+
+
 def test_range_lists_behave_like_sets():
     rng = random.Random(1)
-
-    def points(ranges):
-        return {
-            point for start, end in zip(ranges[::2], ranges[1::2], strict=True) for point in range(start, end)
-        }
-
     for _ in range(500):
-        a, b = (sorted(rng.sample(range(30), 2 * rng.randrange(4))) for _ in "ab")
+        a, b = random_ranges(rng), random_ranges(rng)
         common, union = points(a) & points(b), points(a) | points(b)
         assert overlaps(a, b) == bool(common)
         assert points([edge for pair in intersection(a, b) for edge in pair]) == common

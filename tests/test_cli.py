@@ -178,3 +178,18 @@ def test_every_flag_is_documented(run, command):
     page = (ROOT / "docs/command-line.md").read_text()
     flags = set(re.findall(r"(?<![\w-])--?[a-zA-Z][\w-]*", run(f"{command} --help")[1])) - {"-h"}
     assert [flag for flag in sorted(flags) if f"`{flag}" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "error"),
+    [
+        ("- -o out.hsaco <&-", 1, "llvm2amd: error: standard input: it is closed\n"),
+        ("in.ll -S -o - >&-", 1, "llvm2amd: error: standard output: it is closed\n"),
+        ("in.ll -o out.hsaco <&- >&-", 0, ""),
+    ],
+)
+def test_a_closed_stream_matters_only_if_it_is_used(line, status, error):
+    command = ["sh", "-c", f'"$0" -m llvm2amd -mcpu=gfx950 {line}', sys.executable]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, error)
+    assert files() == ["in.ll", *["out.hsaco"] * (status == 0)]

@@ -9,13 +9,13 @@ from __future__ import annotations
 import argparse
 import atexit
 import gc
-import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NamedTuple
 
+from llvm2amd.cli.streams import prepare_streams
 from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError, LaunchError
 from llvm2amd.llvm import pool
@@ -51,8 +51,7 @@ class UsageError(Exception):
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         atexit.register(gc.freeze)  # The process is ours, and need not search its objects on the way out.
-        if isinstance(sys.stdout, io.TextIOWrapper):  # A kernel's name may be more than the locale can show.
-            sys.stdout.reconfigure(errors="backslashreplace")
+        prepare_streams()
     words = list(sys.argv[1:] if argv is None else argv)
     named = words.pop(0) if words and words[0] in COMMANDS else None
     name = named or DEFAULT_COMMAND
@@ -64,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.configure(parser)
         parse = parser.parse_args if COMMANDS[name].wraps else parser.parse_intermixed_args
         status: int = command.run(parse(words))
-        if sys.stdout:  # None if it was closed
+        if sys.stdout:  # A program that calls this may have none.
             sys.stdout.flush()
         return status
     except UsageError as error:

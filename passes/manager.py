@@ -152,7 +152,6 @@ def pass_graph(passes: Sequence[Pass]) -> networkx.DiGraph[Pass | str]:
     return graph
 
 
-@lru_cache(maxsize=16)
 def order_passes(passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
     """Sort the pass graph, breaking ties by the listed order."""
     position = {each: index for index, each in enumerate(passes)}

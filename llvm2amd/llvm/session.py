@@ -45,7 +45,11 @@ def needs_session(source: Source) -> bool:
 
 
 def _may_call_library(source: Source) -> bool:
-    return any(not name or _may_need_library(name) for name in _DECLARATION.findall(source.code))
+    return any(not name or _may_need_library(name) for name in _declared(source))
+
+
+def _declared(source: Source) -> list[str]:
+    return _DECLARATION.findall(source.code)
 
 
 def _may_need_library(name: str) -> bool:
@@ -174,8 +178,7 @@ class Session:
         return unpin(str(self._module))
 
     def _pin_lane_reads(self) -> None:
-        stated = [name for source in self._job.sources for name in _DECLARATION.findall(source.code)]
-        if self._only_sources and not lane_readers(stated):
+        if self._only_sources and not any(lane_readers(_declared(each)) for each in self._job.sources):
             return
         if readers := lane_readers(function_names(self._module, declared=True)):
             text = str(self._module)

@@ -72,7 +72,6 @@ class Selector:
         self.function, self.context = function, context
         self.target, self.isa = context.target, context.isa
         self.machine = MachineFunction(function.name, function.kernel)
-        self.one_scalar_source = self.target.constant_bus == 1
         self.mask_size = self.target.wave_size // 32
         self.exec = EXEC if self.mask_size == 2 else EXEC_LO
         self.codes = [BlockCode(block, loops[block.index]) for block in function.blocks]
@@ -185,7 +184,7 @@ class Selector:
         spare_carry = len(op.defs) == 2 and name in STAND_INS
         if spare_carry:  # VCC takes it, so that the short form can be used
             defs = [self.fresh(VGPR, 1), self.vcc()]
-        if op.unit == "valu" and self.one_scalar_source and not mods:
+        if op.unit == "valu" and self.target.constant_bus == 1 and not mods:
             op = self._literal_form(op, operands, spare_carry)
         if op.srcs and op.srcs[0].type == "pk_f32" and op.is_packed:
             mods = self._place_packed_floats(operands, mods)

@@ -1,5 +1,6 @@
 """What the compiler and the emulator read from the tables."""
 
+import itertools
 import re
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from llvm2amd.isa.errors import EncodingError
 from llvm2amd.isa.families import FAMILIES
 from llvm2amd.isa.instruction import Instruction, Opcode, Slot
 from llvm2amd.isa.printer import format_instruction
-from llvm2amd.isa.registers import EXEC, M0, SCC, VCC, vgpr
+from llvm2amd.isa.registers import EXEC, M0, SCC, VCC, VGPR0, reg, vgpr
 from llvm2amd.isa.sizes import operand_sizes
 from llvm2amd.isa.tables import load_isa
 from tests.isa.llvm import assemble_lines
@@ -161,3 +162,9 @@ def test_the_tables_are_what_the_script_derives():
         ).returncode
         == 0
     )
+
+
+def test_registers_that_differ_are_never_one_object():
+    indices = [*range(0, 1600, 32), *(VGPR0 + (1 << bit) for bit in range(8, 24))]
+    wanted = list(itertools.product(indices, (1, 2, 32), (False, True)))
+    assert [((made := reg(*each)).index, made.size, made.high) for each in wanted] == wanted

@@ -120,7 +120,8 @@ def _youngest_only(queue: list[int]) -> tuple[int, ...]:
     seen = 0
     kept = []
     for mask in reversed(queue):
-        kept.append(mask & ~seen)
+        repeated = mask & seen
+        kept.append(mask ^ repeated if repeated else mask)
         seen |= mask
     while kept and not kept[-1]:
         kept.pop()
@@ -146,14 +147,19 @@ class Scoreboard:
         self.unions: dict[str, int] = {}
         self.pending = 0  # the union over the counters of results
         self.in_use = 0  # the union over the counters of addresses
+        self.untouched = dict(snapshot)
         for counter, queue in snapshot.items():
             self.queues[counter] = list(queue)
             self._refresh(counter)
 
     def snapshot(self) -> Snapshot:
-        return {counter: _youngest_only(queue) for counter, queue in self.queues.items()}
+        return {
+            counter: self.untouched.get(counter) or _youngest_only(queue)
+            for counter, queue in self.queues.items()
+        }
 
     def add(self, counter: str, mask: int, counted: bool = True) -> None:
+        self.untouched.pop(counter, None)
         queue = self.queues.get(counter)
         if queue is None:
             self.queues[counter], self.unions[counter] = [mask], mask
@@ -180,6 +186,7 @@ class Scoreboard:
                 mask & ~GROUPS | (mask & GROUPS) << 1 & GROUPS | mask & _OLDEST_GROUP
                 for mask in self.queues[counter]
             ]
+            self.untouched.pop(counter, None)
             self._refresh(counter)
 
     def count_for(self, counter: str, mask: int) -> int:
@@ -193,6 +200,7 @@ class Scoreboard:
         queue = self.queues.get(counter)
         if queue and len(queue) > count and not (count and self.unions[counter] & UNORDERED):
             del queue[: len(queue) - count]
+            self.untouched.pop(counter, None)
             self._refresh(counter)
 
     def _refresh(self, counter: str) -> None:

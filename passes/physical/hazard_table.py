@@ -33,7 +33,10 @@ class Role:
 
 @dataclass(frozen=True, eq=False)
 class Hazard:
-    """`distance` instructions must lie between the two; `exact`, if given, may ask for fewer."""
+    """`distance` instructions must lie between the two; `exact`, if given, may ask for fewer.
+
+    It may go by their opcodes, registers and modifiers, but not by the value of a constant.
+    """
 
     feature: str
     first: Role

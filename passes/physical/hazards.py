@@ -12,7 +12,7 @@ Leaves: no pair too close, across branches and calls.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +26,7 @@ from llvm2amd.passes.physical.effects import (
     VECTORS,
     Effects,
     first_register,
+    mask_of,
     opcodes_in,
     register_effects,
 )
@@ -98,16 +99,22 @@ class _Plan(NamedTuple):
 # registers, the start and end of that time, and the instruction. A named tuple would be too slow to make.
 Shadow = tuple[Role, int, int, int, Instruction]
 
-# At the edge of a block: each shadow's registers, age and length, by its role and instruction.
-State = dict[tuple[Role, Instruction], tuple[int, int, int]]
+# At the edge of a block: each shadow's age, length and instruction. They go by role, registers and opcode, so
+# that many paths to one block bring few. Where a distance is `exact`, they go by `_signature` too.
+State = dict[tuple[Role, int, Hashable], tuple[int, int, Instruction]]
 
 
 def _lasting(shadows: list[Shadow], now: int) -> list[Shadow]:
     return [shadow for shadow in shadows if shadow[3] > now]
 
 
+def _signature(inst: Instruction) -> Hashable:
+    """All of an instruction but its constants."""
+    return inst.op, *map(mask_of, inst.defs), *map(mask_of, inst.srcs), *inst.mods.items()
+
+
 def _join(a: State, b: State) -> State:
-    return a | b | {key: min(a[key], b[key]) for key in a if key in b}
+    return a | {key: shadow for key, shadow in b.items() if key not in a or shadow[0] < a[key][0]}
 
 
 def _roles(clock: Clock, op: Opcode) -> tuple[int, int]:
@@ -123,6 +130,11 @@ def _roles(clock: Clock, op: Opcode) -> tuple[int, int]:
 @cache
 def _rows_of(clock: Clock, target: Target) -> int:
     return sum(1 << row for row, hazard in enumerate(clock.hazards) if target.has(hazard.feature))
+
+
+@cache
+def _roles_with_exact_distances(clock: Clock) -> frozenset[Role]:
+    return frozenset(hazard.first for hazard in clock.hazards if hazard.exact)
 
 
 def _possible_rows(clock: Clock, opcodes: set[Opcode]) -> int:
@@ -157,7 +169,7 @@ class _Walker:
     def walk(self, insts: list[Instruction], state: State) -> tuple[list[Instruction], State]:
         plans, effects = self.plans, self.effects
         shadows = [
-            (role, mask, -age, length - age, inst) for (role, inst), (mask, age, length) in state.items()
+            (role, mask, -age, length - age, inst) for (role, mask, _), (age, length, inst) in state.items()
         ]
         result: list[Instruction] = []
         ahead = insts[::-1]
@@ -185,10 +197,11 @@ class _Walker:
                         shadows.append((role, registers, now, now + length, inst))
             elif leaves:
                 shadows = self.left_by_callee(inst, now)
-        live = _lasting(shadows, now)
-        return result, {
-            (role, inst): (mask, now - start, end - start) for role, mask, start, end, inst in live
-        }
+        after: State = {}
+        exact = _roles_with_exact_distances(self.clock)
+        for role, mask, start, end, inst in _lasting(shadows, now):  # the youngest comes last, and wins
+            after[role, mask, _signature(inst) if role in exact else inst.op] = now - start, end - start, inst
+        return result, after
 
     def gap(self, inst: Instruction, shadows: list[Shadow], now: int) -> tuple[int, str]:
         """How much longer an instruction must wait, and why."""

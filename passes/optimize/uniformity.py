@@ -137,7 +137,7 @@ class _Escapes:
 
 
 def _mark_phis(block: Block, found: Routes, escapes: _Escapes) -> bool:
-    joins = len(block.preds) > 1 and (found.awaited >> block.index) & 1
+    joins = len(block.preds) > 1 and block.index in found.awaited
     changed = False
     for phi in block.phis:
         if not phi.divergent and (joins or any(a.divergent or escapes.is_lost(a, block) for a in phi.args)):

@@ -32,10 +32,9 @@ from llvm2amd.ir.machine import (
 )
 from llvm2amd.ir.types import I1
 from llvm2amd.isa.instruction import Hint, Label
-from llvm2amd.passes.analysis.routes import Routes, diverges, earliest
+from llvm2amd.passes.analysis.routes import Routes, diverges
 from llvm2amd.passes.banks.choice import RULES
 from llvm2amd.passes.banks.pieces import Pieces
-from llvm2amd.passes.convention import units
 from llvm2amd.passes.select.booleans import active_lanes, merge_lanes, set_scc, strip_not
 from llvm2amd.passes.select.calls import select_return
 from llvm2amd.passes.select.selector import Input, Selector
@@ -91,7 +90,7 @@ class ControlFlow:
 
     def _arrival(self, block: Block) -> Arrival:
         anchor = self.anchors[block.index]
-        if not (self.routes.awaited >> block.index) & 1:
+        if block.index not in self.routes.awaited:
             return Arrival.DIRECT
         if self.sel.function.kernel and not block.succs and not block.insts:
             return Arrival.END
@@ -133,11 +132,11 @@ class ControlFlow:
             self._open(entry)
             self._gather_lanes(block)
             if self._may_be_empty(block):
-                self._branch("s_cbranch_execz", self.entries[earliest(waiting)])
+                self._branch("s_cbranch_execz", self.entries[waiting[0]])
             self._branch("s_branch", body)
         self._open(body)
         body.logical_succs = [self.bodies[succ.index] for succ in block.succs]
-        body.waiting = [self.bodies[index] for index in units(waiting)] if waiting else []
+        body.waiting = [self.bodies[index] for index in waiting]
         if self.arrivals[block.index] is Arrival.RESTORE:
             body.same_lanes = [self.bodies[self.anchors[block.index].index]]
             sel.code.lanes = sel.codes[self.anchors[block.index].index].lanes
@@ -246,7 +245,7 @@ class ControlFlow:
             self._scalar("s_or", self.lanes[succ], self.lanes[succ], lanes)
 
     def _next(self, block: Block, succs: list[Block]) -> MachineBlock:
-        return self.entries[earliest(self.routes.waiting[block.index] | sum(1 << s.index for s in succs))]
+        return self.entries[min([*self.routes.waiting[block.index], *[succ.index for succ in succs]])]
 
     def _leave_uniform(self, block: Block, copies: list[list[MachineInst]]) -> None:
         """An edge with work of its own gets a block, unless that work may as well precede the branch.

@@ -30,7 +30,7 @@ def may_restore(sel: Selector, restore: Value) -> bool:
     ]
     for block in holding:
         for succ in block.succs:
-            if (paths.waiting[here.index] >> succ.index) & 1:
+            if succ.index in paths.waiting[here.index]:
                 return False
             if succ not in holding and not any(_restores(value, save) for value in succ.insts):
                 holding.append(succ)

@@ -17,7 +17,7 @@ def _nothing(*args):
 
 
 def _phis_follow_operands(original, block, found, escapes):
-    awaited, found.awaited = found.awaited, 0
+    awaited, found.awaited = found.awaited, set()
     changed = original(block, found, escapes)
     found.awaited = awaited
     return changed

@@ -29,9 +29,10 @@ COMPILED = {
     "isa": "bitfields constants encoder encoding fields instruction operands printer registers rules "
     "sizes tables",
     "passes": "convention manager program",
-    "passes/allocate": "allocator assign attempt coalesce parity ranges remake spill split "
+    "passes/allocate": "allocator assign attempt coalesce next_use parity ranges remake spill split "
     "timeline variables",
-    "passes/analysis": "budget callgraph dominators known_bits liveness loops mobility resources routes work",
+    "passes/analysis": "budget callgraph dominators known_bits live_set liveness loops mobility resources "
+    "routes work",
     "passes/banks": "choice legalize operands pieces",
     "passes/emit": "clearing frame instructions",
     "passes/generic": "attributor buffers builder byval call_graph hold_lanes index inputs kernel_arguments "

@@ -82,26 +82,48 @@ def phis(count):
     return _kernel([*lines, "br i1 %more, label %loop, label %end", "end:"], "%y0")
 
 
+def _guarded_load(n, index, type_):
+    return [
+        f"%i{n} = add i32 {index}, {n}",
+        f"%c{n} = icmp ult i32 %i{n}, 1000000",
+        f"br i1 %c{n}, label %ok{n}, label %bad{n}",
+        f"bad{n}:",
+        f"store volatile i32 {n}, ptr addrspace(1) %p",
+        "ret void",
+        f"ok{n}:",
+        f"%p{n} = getelementptr {type_}, ptr addrspace(1) %p, i32 %i{n}",
+        f"%x{n} = load {type_}, ptr addrspace(1) %p{n}",
+    ]
+
+
 def guarded_loads(count):
     """Each load has a bounds check that reports and returns, and is added to a running sum."""
     lines = []
     for n in range(count):
-        lines += [
-            f"%i{n} = add i32 %v{n}, {n}",
-            f"%c{n} = icmp ult i32 %i{n}, 1000000",
-            f"br i1 %c{n}, label %ok{n}, label %bad{n}",
-            f"bad{n}:",
-            f"store volatile i32 {n}, ptr addrspace(1) %p",
-            "ret void",
-            f"ok{n}:",
-            f"%p{n} = getelementptr i32, ptr addrspace(1) %p, i32 %i{n}",
-            f"%x{n} = load i32, ptr addrspace(1) %p{n}",
-            f"%v{n + 1} = add i32 %v{n}, %x{n}",
-        ]
+        lines += [*_guarded_load(n, f"%v{n}", "i32"), f"%v{n + 1} = add i32 %v{n}, %x{n}"]
     return _kernel(lines, f"%v{count}")
 
 
-SHAPES = {instructions: 10_000, blocks: 500, live_values: 1_000, cases: 100, phis: 200, guarded_loads: 100}
+def kept_loads(count):
+    """Guarded loads of doubles that are all used at the end, so that blocks and live values grow together."""
+    lines = [line for n in range(count) for line in _guarded_load(n, "%v0", "double")]
+    lines.append("%s0 = uitofp i32 %v0 to double")
+    for n in range(count):
+        lines.append(
+            f"%s{n + 1} = call double @llvm.fma.f64(double %s{n}, double %x{count - 1 - n}, double %x{n})"
+        )
+    return _kernel([*lines, f"%sum = fptoui double %s{count} to i32"], "%sum")
+
+
+SHAPES = {
+    instructions: 10_000,
+    blocks: 500,
+    live_values: 1_000,
+    cases: 100,
+    phis: 200,
+    guarded_loads: 100,
+    kept_loads: 100,
+}
 TURNS = 5
 
 

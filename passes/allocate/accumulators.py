@@ -115,8 +115,10 @@ def _worth_moving(
                     cost[chains.find(v)] += LOOP_WEIGHT**block.depth
     widths = {chains.find(regs[0]): len(regs) for regs in chains.results}
     live, spans = context.analysis(liveness, function), defaultdict[VReg, set[int]](set)
+    chained = set(chains.parent)
     for block in function.blocks:
-        for v in live.out(block).union(*[inst.reads for inst in block.insts]) & chains.parent.keys():
+        read = [v for inst in block.insts for v in inst.reads if v in chained]
+        for v in read + live.among(block, chained):
             spans[chains.find(v)].add(block.index)
     moved = [0] * len(function.blocks)
     for root in sorted(widths, key=cost.__getitem__):

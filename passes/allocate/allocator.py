@@ -29,6 +29,7 @@ from llvm2amd.passes.analysis.budget import budget, spending_limit
 from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
 from llvm2amd.passes.convention import reserved_registers
 from llvm2amd.passes.manager import Context
+from llvm2amd.target.occupancy import ceil_div
 
 # Of the instructions that run, the part that splitting may add: at once, and to keep a wave. The latter is
 # divided by the waves, since one more of many hides little.
@@ -148,16 +149,23 @@ class _Allocator:
         # A few spills need no room to be reloaded in, and making it would only add to them.
         excess = max(self.peaks[VGPR] - vgprs - vgprs // 8, 0)
         headroom = 0 if self.limits.agprs else min(vgprs // _RELOAD_SHARE, excess // 8)
+        holders = 0  # the VGPRs that spilled SGPRs take, by estimate
         for bank in sorted(ceilings):
-            limit = ceilings[bank] - (headroom if bank == VGPR else 0)
+            limit = ceilings[bank] - (headroom + holders if bank == VGPR else 0)
             if bank != SGPR:
                 limit -= spill_held(function, bank, limit, outcasts)
             spare_agprs = 0 if function.calls else self.limits.agprs - self.peaks[AGPR]
             in_scratch = bank != SGPR and self.peaks[bank] - limit > spare_agprs
             wide = in_scratch and self.context.target.has("architected_flat_scratch")
-            Spiller(function, bank, limit, self.allowed[bank], outcasts, wide).run()
+            spiller = Spiller(function, bank, limit, self.allowed[bank], outcasts, wide)
+            spiller.run()
+            if bank == SGPR:
+                lanes = min(len(spiller.slots), self.peaks[SGPR] - limit)
+                holders = ceil_div(lanes, self.context.target.wave_size)
         if function.unscheduled:
             limit = (
-                vgprs if VGPR in ceilings else spending_limit(self.limits.vgprs_free_up_to(self.peaks[VGPR]))
+                vgprs - holders
+                if VGPR in ceilings
+                else spending_limit(self.limits.vgprs_free_up_to(self.peaks[VGPR]))
             )
             yield from self._reschedule(limit, spilled=True)

@@ -37,7 +37,7 @@ def spill_held(function: MachineFunction, bank: int, limit: int, outcasts: Conta
         return 0
     edges = Liveness(function).linear.out
     staying = {v for v in held if v not in outcasts}
-    taken = max(len(staying & live) for live in edges)
+    taken = max(len(live.among(staying)) for live in edges)
     if 2 * taken >= limit:
         staying, taken = set(), 0
     slots = {v: _stand_in(v, STACK) for v in held - staying}

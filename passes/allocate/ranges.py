@@ -15,6 +15,8 @@ from llvm2amd.ir.machine import (
     ASM,
     COPY,
     EARLY,
+    LANE,
+    STACK,
     TWO_PASSES,
     VGPR,
     WHOLE_WAVE,
@@ -25,6 +27,7 @@ from llvm2amd.ir.machine import (
     VReg,
 )
 from llvm2amd.passes.allocate.two_passes import scalar_data
+from llvm2amd.passes.analysis.live_set import LiveSet, bank_of
 from llvm2amd.passes.analysis.liveness import Liveness
 
 GATHER = 0
@@ -33,6 +36,7 @@ WRITE = 2
 STEP = 4
 Ranges = list[int]
 _SIBLINGS = 3
+_NONE: set[VReg] = set()
 
 
 def points_up_to(ranges: Ranges, point: int) -> int:
@@ -79,8 +83,15 @@ def vacate(occupied: Ranges, ranges: Ranges) -> None:
         occupied[low:high] = ranges[at + 1 - (low & 1) : at + 1 + (high & 1)]
 
 
+def _is_slot(bank: int) -> bool:
+    return bank in (LANE, STACK)
+
+
 class LiveRanges:
-    """Built in one backward walk, so `of` is filled from the last definition to the first."""
+    """Built in one backward walk, so `of` is filled from the last definition to the first.
+
+    A spill slot has no hole in a block that merely does not need it. There can be thousands of both.
+    """
 
     def __init__(self, function: MachineFunction, live: Liveness) -> None:
         self.of: dict[VReg, Ranges] = defaultdict(list)
@@ -89,25 +100,37 @@ class LiveRanges:
         self.untied: set[MachineInst] = set()  # whose wish for a tie cannot be met
         self.awaited: set[VReg] = set()  # held by waiting lanes while an instruction writes all lanes
         self._open: dict[VReg, int] = {}  # the end of each range whose start is still to come
+        self._open_slots: dict[int, set[VReg]] = {}  # pages of a `LiveSet` that are known to be open
         point = STEP * sum(len(block.insts) + len(block.tail) + 1 for block in function.blocks)
-        carried: set[VReg] = set()
+        linear = logical = LiveSet({}, {}, 0)  # those that are open
         for block in reversed(function.blocks):
-            # A block that is not logical writes no vector register, so it needs no hole.
-            carried = live.logical.out[block.index] if block.logical else carried
-            self._enter(carried | live.linear.out[block.index], point)
+            self._enter(linear, live.linear.out[block.index], point)
+            linear = live.linear.into[block.index]
+            if block.logical:  # Another block names no such register, so it needs no hole.
+                self._enter(logical, live.logical.out[block.index], point)
+                logical = live.logical.into[block.index]
             point = self._walk(block, point, live)
-            carried = live.logical.into[block.index] if block.logical else carried
-        self._enter(set(), 0)
+        for v, end in self._open.items():
+            self.of[v] += (end, 0)
         for ranges in self.of.values():
             ranges.reverse()
 
-    def _enter(self, live_out: set[VReg], point: int) -> None:
-        opened = self._open
-        for v in [v for v in opened if v not in live_out]:
-            self.of[v] += (opened.pop(v), point)
-        if len(opened) < len(live_out):
-            for v in live_out:
-                opened.setdefault(v, point)
+    def _enter(self, later: LiveSet, live_out: LiveSet, point: int) -> None:
+        """Cross from the start of one block to the end of the one before it."""
+        if later is live_out:
+            return
+        for number, page in later.pages.items():
+            kept = live_out.pages.get(number, _NONE)
+            if page is not kept and not _is_slot(bank_of(number)):
+                for v in page - kept:
+                    self.of[v] += (self._open.pop(v), point)
+        for number, page in live_out.pages.items():
+            known = later.pages.get(number, _NONE)
+            if page is not known and self._open_slots.get(number) is not page:
+                for v in page - known:
+                    self._open.setdefault(v, point)
+                if _is_slot(bank_of(number)):
+                    self._open_slots[number] = page
 
     def _walk(self, block: MachineBlock, point: int, live: Liveness) -> int:
         opened, ranges, block_end = self._open, self.of, point
@@ -123,6 +146,8 @@ class LiveRanges:
                 start = self._special(inst, block, point, live)
             for v in inst.writes:
                 end = opened.pop(v, written + 1)
+                if _is_slot(v.bank):
+                    self._open_slots.pop(live.page_of.get(v, -1), None)
                 if v in ranges:
                     ranges[v] += (end, start)
                 else:  # nearly always, and `defaultdict` is slow to add one
@@ -159,8 +184,10 @@ class LiveRanges:
         value that lanes waiting at another block still need.
         """
         if inst.flags & WHOLE_WAVE and block.waiting:
-            held = set().union(*(live.logical.into[other.index] for other in block.waiting))
-            held.update(v for other in block.waiting for v in live.linear.into[other.index] if v.bank >= VGPR)
+            held: set[VReg] = set()
+            for other in block.waiting:
+                held.update(live.logical.into[other.index].members())
+                held.update(v for v in live.linear.into[other.index].members() if v.bank >= VGPR)
             self.awaited |= held
             for v in held.difference(self._open, inst.writes):
                 if v in inst.reads:

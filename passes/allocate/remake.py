@@ -68,23 +68,25 @@ def _choose(
     chosen: dict[VReg, MachineInst] = {}
     kept: set[VReg] = set()  # their operands
     for bank, over in excess.items():
+        candidates, taken = {v for v in recipes if v.bank == bank}, set[VReg]()
         for block in sorted(function.blocks, key=lambda block: -over[block.index]):
             if over[block.index] <= 0:
                 break
-            out = live.out(block)
-            need = over[block.index] - sum(v.bank == bank for v in out.intersection(chosen))
+            need = over[block.index] - len(live.among(block, taken))
             if need <= 0:
                 continue
-            passing = [v for v in out if v.bank == bank and v in rank]
-            passing.sort(key=rank.__getitem__)
+            passing = sorted(live.among(block, candidates), key=rank.__getitem__)
             sharers = Counter([source for v in passing for source in recipes[v][1].reads])
             for v in passing:
                 inst = recipes[v][1]
                 if need <= 0 or v in chosen or v in kept or not chosen.keys().isdisjoint(inst.reads):
                     continue
-                new = [source for source in inst.reads if source not in out and source not in kept]
+                new = [
+                    source for source in inst.reads if not live.is_out(block, source) and source not in kept
+                ]
                 if all(sharers[source] >= _SHARERS for source in new):
                     chosen[v] = inst
+                    taken.add(v)
                     kept.update(inst.reads)
                     need -= 1 - sum(source.bank == bank for source in new)
     return chosen

@@ -14,7 +14,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from llvm2amd.ir.machine import (
@@ -35,26 +34,25 @@ from llvm2amd.ir.machine import (
     copy,
 )
 from llvm2amd.location import NOWHERE, Location
-from llvm2amd.passes.analysis.liveness import Liveness, block_peaks
+from llvm2amd.passes.allocate.next_use import LOOP_EXIT, NEVER, Distances, NextUses, Operands, Upcoming
+from llvm2amd.passes.analysis.live_set import LiveSet
+from llvm2amd.passes.analysis.liveness import Liveness
 
-LOOP_EXIT = 1 << 20  # added to the distance of a use after the loop
-NEVER = 1 << 60
 REMAKE_BIAS = 32  # a constant counts as this many times further away, as it needs no memory
 CLEAN_BIAS = 8  # likewise a value that need not be stored again in this loop
 CLOSE = 6
 _LOOP_SLACK = 32  # idle values leave one register in this many free in a full loop
 NEAR = 32  # the rest of a tuple is reloaded with its first register, if it is used within this distance
-Distances = dict[VReg, int]
-Operands = tuple[list[VReg], list[VReg]]  # what an instruction reads and writes
 
 
-@dataclass(slots=True)
 class _State:
-    names: dict[VReg, VReg] = field(default_factory=dict)  # each value in a register, and its name there
-    stored: set[VReg] = field(default_factory=set)  # values whose slot is up to date
+    def __init__(self, block: MachineBlock, names: dict[VReg, VReg], dirty: set[VReg]) -> None:
+        self.block = block
+        self.names = names  # each value in a register, and its name there
+        self.dirty = dirty  # those that have not been stored since they were written
 
     def copy(self) -> _State:
-        return _State(dict(self.names), set(self.stored))
+        return _State(self.block, dict(self.names), set(self.dirty))
 
 
 class Spiller:
@@ -86,7 +84,7 @@ class Spiller:
         self.tuples: dict[VReg, Tuple] = {}  # what one scratch access could move along with each value
         self.neighbours: set[tuple[VReg, VReg]] = set()  # in that or any other such tuple
         self._survey()
-        self._find_next_uses()
+        self.next_uses = NextUses(self.operands, self.preds, self.live)
         if wide:
             self._find_tuples()
 
@@ -115,9 +113,9 @@ class Spiller:
         self.constants = {v: inst for v, inst in remade.items() if self.definitions[v] == 1}
         self.rank = {v: rank for rank, v in enumerate(self.definitions)}  # breaks ties the same way each run
         live = Liveness(self.function)
-        self.live_out = (live.linear if self.scalar else live.logical).out
+        self.live = live.linear if self.scalar else live.logical
         in_loops = (block for block in self.blocks if block.depth)
-        self.peaks = {block: block_peaks(block, live.out(block))[self.bank] for block in in_loops}
+        self.peaks = {block: live.peaks(block)[self.bank] for block in in_loops}
 
     def _find_tuples(self) -> None:
         insts = list(self.function.instructions())
@@ -129,54 +127,6 @@ class Spiller:
                     self.neighbours.update(pairwise(part))
                     for v in part:
                         self.tuples.setdefault(v, part)
-
-    def _find_next_uses(self) -> None:
-        """Each sweep carries the distances round one more level of loops. It reads no instruction."""
-        first_uses: dict[MachineBlock, Distances] = {}
-        defined: dict[MachineBlock, set[VReg]] = {}
-        for block, operands in self.operands.items():
-            first_uses[block], defined[block] = {}, set()
-            uses, written = first_uses[block], defined[block]
-            for position, (reads, writes) in enumerate(operands):
-                for v in reads:
-                    if v not in written:
-                        uses.setdefault(v, position)
-                written.update(writes)
-        self.next_in: dict[MachineBlock, Distances] = {block: {} for block in self.blocks}
-        deepest = max(block.depth for block in self.blocks)
-        for sweep in range(deepest + 1):
-            for block in reversed(self.blocks):
-                # What a loop only carries is found at its header in the first sweep.
-                if block.depth or not sweep:
-                    found = self._next_out(block)
-                    for v in defined[block]:
-                        found.pop(v, None)
-                    self.next_in[block] = found | first_uses[block]
-
-    def _next_out(self, block: MachineBlock) -> Distances:
-        """The distances from the block's start to the uses in later blocks."""
-        found: Distances = {}
-        live = self.live_out[block.index]
-        for succ in self._succs(block):
-            step = len(self.operands[block]) + LOOP_EXIT * max(block.depth - succ.depth, 0)
-            found |= {
-                v: distance + step
-                for v, distance in self.next_in[succ].items()
-                if v in live and distance + step < found.get(v, NEVER)
-            }
-        return found
-
-    def _look_ahead(self, block: MachineBlock) -> tuple[Distances, list[Distances]]:
-        """The position of each value's first use, and of the next use of each instruction's operands."""
-        upcoming, operands = self._next_out(block), self.operands[block]
-        steps: list[Distances] = []
-        for position in reversed(range(len(operands))):
-            reads, writes = operands[position]
-            steps.append({v: upcoming.get(v, NEVER) for v in reads + writes})
-            for v in writes:
-                upcoming.pop(v, None)
-            upcoming.update(dict.fromkeys(reads, position))
-        return upcoming, steps[::-1]
 
     def run(self) -> None:
         code = {block: self._spill_block(block) for block in self.blocks}
@@ -235,9 +185,8 @@ class Spiller:
         return name
 
     def _unite(self, a: VReg, b: VReg) -> None:
-        a, b = self._alias(a), self._alias(b)
-        if a is not b:
-            self.aliases[b] = a
+        if a is not b and (kept := self._alias(a)) is not (dropped := self._alias(b)):
+            self.aliases[dropped] = kept
 
     def _slot(self, v: VReg) -> VReg:
         if v not in self.slots:
@@ -255,13 +204,13 @@ class Spiller:
 
     def save(self, v: VReg, state: _State, out: list[MachineInst], depth: int) -> None:
         """Make sure that `v` can be had again without its register."""
-        if v in state.stored or v in self.at_definition or v in self.constants:
+        if v not in state.dirty or v in self.at_definition or v in self.constants:
             return
         if self.definitions[v] == 1 and self.depth[v] <= depth:
             self.at_definition.add(v)
         else:
             out.append(self._store(v, state.names[v], NOWHERE))
-            state.stored.add(v)
+            state.dirty.remove(v)
 
     def new_name(self, v: VReg) -> VReg:
         name = VReg(self.bank)
@@ -276,9 +225,14 @@ class Spiller:
             out.append(copy(name, self._slot(v), reason=f"reload: {self._reason()}"))
 
     def _spill_block(self, block: MachineBlock) -> tuple[list[MachineInst], ...]:
-        upcoming, steps = self._look_ahead(block)
+        upcoming = Upcoming(self.next_uses, block)
+        steps = upcoming.look_ahead(self.operands[block])
         state = self._entry_state(block, upcoming)
-        self.entries[block] = state.copy()
+        for pred in self.preds[block]:
+            if pred.index >= block.index:
+                self.entries[block] = state.copy()
+            elif all(succ.index <= block.index for succ in self._succs(pred)):
+                self.exits.pop(pred, None)
         walk = _Walk(self, state, upcoming, block.depth)
         cut = len(block.tail)
         while cut and block.tail[cut - 1].op.unit == "branch" and not block.tail[cut - 1].reads:
@@ -288,74 +242,68 @@ class Spiller:
         self.edge_code[block] = walk.out = []
         for header in self._succs(block):
             if header.index <= block.index:
-                self._close_loop(walk, self.entries[header], self.next_in[header])
+                self._close_loop(walk, self.entries[header], self.live.into[header.index])
         self.exits[block] = state
         return insts, tail, block.tail[cut:]
 
-    def _close_loop(self, walk: _Walk, wanted: _State, live: Distances) -> None:
+    def _close_loop(self, walk: _Walk, wanted: _State, live: LiveSet) -> None:
         for v in self._in_order(walk.state.names):
-            if v in live and (v not in wanted.names or v in wanted.stored):
+            if v in live and (v not in wanted.names or v not in wanted.dirty):
                 self.save(v, walk.state, walk.out, walk.depth)
-        walk.load([v for v in wanted.names if v in walk.upcoming])
+        walk.load([v for v in wanted.names if walk.upcoming.of(v) != NEVER])
         for v, name in wanted.names.items():
             self._unite(name, walk.state.names.get(v, name))
 
     def _in_order(self, values: Collection[VReg]) -> list[VReg]:
         return sorted(values, key=self.rank.__getitem__)
 
-    def _entry_state(self, block: MachineBlock, upcoming: Distances) -> _State:
-        earlier = [pred for pred in self.preds[block] if pred.index < block.index]
-        held = self._in_order({v for pred in earlier for v in self.exits[pred].names if v in upcoming})
-        header = len(earlier) < len(self.preds[block])
-        if len(earlier) == 1 and not header:
-            before = self.exits[earlier[0]]
-            return _State({v: before.names[v] for v in held}, upcoming.keys() - (set(held) - before.stored))
-        holders = {v: [p for p in earlier if self._reaches(v, p)] for v in held}
-        kept = [v for v in held if all(v in self.exits[p].names for p in holders[v])]
+    def _entry_state(self, block: MachineBlock, upcoming: Upcoming) -> _State:
+        """What no predecessor has in a register is in its slot already."""
+        earlier = [self.exits[pred] for pred in self.preds[block] if pred.index < block.index]
+        header, live = len(earlier) < len(self.preds[block]), self.live.into[block.index]
+        values: set[VReg] = set().union(*[before.names for before in earlier])
+        held, state = self._in_order([v for v in values if v in live]), _State(block, {}, set())
+        kept = [v for v in held if all(v in each.names or not self._reaches(v, each) for each in earlier)]
         if header:
             kept = self._loop_residents(block, upcoming, kept)
-            holders |= {v: [p for p in earlier if self._reaches(v, p)] for v in kept}
-        # What no predecessor has in a register is in its slot already.
-        state = _State(dict.fromkeys(kept, VReg(self.bank)), upcoming.keys() - holders.keys())
-        for v, preds in holders.items():
-            for pred in preds:
-                if v not in state.names and v in self.exits[pred].names:
-                    self.save(v, self.exits[pred], self.edge_code[pred], pred.depth)
-            changes = header and v in state.names and self.definitions[v] > 1
-            if not changes and all(v in self.exits[pred].stored for pred in preds):
-                state.stored.add(v)
+            state.dirty.update(v for v in kept if self.definitions[v] > 1)
+        for v in self._in_order(set(held).difference(kept)):
+            for before in earlier:
+                if v in before.names:
+                    self.save(v, before, self.edge_code[before.block], before.block.depth)
         for v in kept:
-            for pred in holders[v]:
-                if v not in self.exits[pred].names:
-                    self.reload(v, self.exits[pred], self.edge_code[pred])
-                self._unite(self.exits[holders[v][0]].names[v], self.exits[pred].names[v])
-            state.names[v] = self.exits[holders[v][0]].names[v]
+            for before in earlier:
+                if v not in before.names and self._reaches(v, before):
+                    self.reload(v, before, self.edge_code[before.block])
+                if name := before.names.get(v):
+                    self._unite(state.names.setdefault(v, name), name)
+                    if v in before.dirty:
+                        state.dirty.add(v)
         return state
 
-    def _reaches(self, v: VReg, pred: MachineBlock) -> bool:
-        state = self.exits[pred]
-        return v in state.names or v in state.stored or v in self.at_definition or v in self.constants
+    def _reaches(self, v: VReg, before: _State) -> bool:
+        return v in self.live.out[before.block.index] or v in self.at_definition or v in self.constants
 
-    def _loop_residents(self, header: MachineBlock, upcoming: Distances, held: list[VReg]) -> list[VReg]:
+    def _loop_residents(self, header: MachineBlock, upcoming: Upcoming, held: list[VReg]) -> list[VReg]:
         """What the loop uses, and as many of the values that only pass through as there is room for."""
         body = self.function.blocks[header.index : self.preds[header][-1].index + 1]
-        passing = sum(distance >= LOOP_EXIT for distance in upcoming.values())
+        read = {v for block in body for reads, _ in self.operands.get(block, ()) for v in reads}
+        live = self.live.into[header.index]
+        near = self._in_order([v for v in read if v in live and upcoming.of(v) < LOOP_EXIT])
+        passing = live.count(self.bank) - len(near)
         room = self.limit - max(self.peaks.get(block, 0) for block in body) + passing
         calls = any(inst.clobbers for block in body for inst in block.insts)
-        preheader = self.preds[header][0]
-        used = [
-            v for v in self._in_order(upcoming) if upcoming[v] < LOOP_EXIT and self._reaches(v, preheader)
-        ]
-        used = [v for v in used if v not in self.outcasts]
+        preheader = self.exits[self.preds[header][0]]
+        used = [v for v in near if self._reaches(v, preheader) and v not in self.outcasts]
         if calls:
-            used = [v for v in used if v in self.exits[preheader].names]
+            used = [v for v in used if v in preheader.names]
         elif room < 0:  # What the loop changes would have to be stored in each trip, as well as reloaded.
             changed = {v for block in body for _, writes in self.operands.get(block, ()) for v in writes}
-            holds = self.exits[preheader].names
+            holds = preheader.names
             count = sum(v in holds for v in used)
-            used.sort(key=lambda v: (v.fixed < 0, v not in changed, v not in holds, upcoming[v]))
+            used.sort(key=lambda v: (v.fixed < 0, v not in changed, v not in holds, upcoming.of(v)))
             del used[count:]
-        idle = sorted((v for v in held if upcoming[v] >= LOOP_EXIT), key=upcoming.__getitem__)
+        idle = sorted(set(held).difference(near), key=lambda v: (upcoming.of(v), self.rank[v]))
         # Without a few to spare, tuples fit only by moving in each trip.
         if not self.scalar and room < passing:
             room -= self.limit // _LOOP_SLACK
@@ -365,7 +313,7 @@ class Spiller:
 class _Walk:
     """Walks one block, evicting the value whose next use is furthest away (Belady's rule)."""
 
-    def __init__(self, spiller: Spiller, state: _State, upcoming: Distances, depth: int) -> None:
+    def __init__(self, spiller: Spiller, state: _State, upcoming: Upcoming, depth: int) -> None:
         self.spiller, self.state, self.upcoming, self.depth = spiller, state, upcoming, depth
         self.position = 0
         self.out: list[MachineInst] = []
@@ -392,7 +340,7 @@ class _Walk:
             v: spiller.new_name(v) for v in writes if loose and spiller.definitions[v] > 1 and v.fixed < 0
         }
         renamed = inst.renamed(names, fresh)
-        self.upcoming.update(after)
+        self.upcoming.known.update(after)
         dying = [v for v in reads if after[v] == NEVER or v in writes]
         if inst.flags & EARLY and not inst.ties:
             self._make_room(spiller.limit - len(writes), reads)
@@ -402,7 +350,7 @@ class _Walk:
         if inst.clobbers:
             self._make_room((spiller.allowed & ~inst.clobbers).bit_count(), ())
         self.out.append(renamed)
-        self.state.stored.difference_update(writes)
+        self.state.dirty.update(writes)
         names.update((v, fresh.get(v, v)) for v in writes if after[v] != NEVER)
         if spiller.outcasts:
             for v in after:
@@ -416,8 +364,8 @@ class _Walk:
             return reads
         for v in reads:
             for each in () if v in names else spiller.tuples.get(v, ()):
-                stored = each in self.state.stored or each in spiller.at_definition
-                if stored and self.position <= self.upcoming.get(each, NEVER) <= self.position + NEAR:
+                stored = each not in self.state.dirty or each in spiller.at_definition
+                if stored and self.position <= self.upcoming.of(each) <= self.position + NEAR:
                     found[each] = None
             found[v] = None
         return list(found)
@@ -437,7 +385,7 @@ class _Walk:
         weights = self.weights.get(v)
         if weights is None:
             weights = self.weights[v] = self._weight(v, stored=False), self._weight(v, stored=True)
-        return (self.upcoming[v] - self.position) * (weights[1] if v in self.state.stored else weights[0])
+        return (self.upcoming.of(v) - self.position) * (weights[0] if v in self.state.dirty else weights[1])
 
     def _weight(self, v: VReg, stored: bool) -> int:
         """The cheaper a value is to evict, the further off its next use is taken to be."""

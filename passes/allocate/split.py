@@ -294,11 +294,10 @@ class _Route:
                 ends[block] = self._choice(start, gaps[0] + 1), self._choice(gaps[-1], end)
             else:
                 ends[block] = (only := self._choice(start, end)), only
-        members = set(self.group.members)
         into = (splitter.live.linear if self.scalar else splitter.live.logical).into
         for block in blocks:
             for succ in block.succs if self.scalar else block.logical_succs:
-                crosses = not members.isdisjoint(into[succ.index])
+                crosses = any(v in into[succ.index] for v in self.group.members)
                 if crosses and not choices.join(ends[block][1], ends[succ][0]):
                     point = splitter.starts[succ.index]
                     self.stuck = self.stuck or [point, point + 1]
@@ -353,7 +352,7 @@ class _Move:
             block, start, end, choice = stretch
             home = self.choices.pick(choice)
             if end == splitter.starts[block.index + 1]:
-                live = members.keys() & out[block.index]
+                live = {v for v in members if v in out[block.index]}
             for point in reversed(touches[bisect_left(touches, start) : bisect_left(touches, end)]):
                 original = splitter.inst_at(block, point)
                 parts = rewritten.get(original) or [original]

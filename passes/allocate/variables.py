@@ -32,7 +32,9 @@ def _compatible(a: Group, b: Group, bound: dict[VReg, set[VReg]]) -> bool:
 
 def merge_variables(function: MachineFunction) -> list[Parts]:
     """Each block's instructions and tail under the new names. The function is left as it is."""
-    coalescer = Coalescer(LiveRanges(function, Liveness(function)), aligned_vectors=False)
+    related = [inst for inst in function.instructions() if inst.op is COPY or inst.ties]
+    live = Liveness(function, only={v for inst in related for v in inst.reads + inst.writes})
+    coalescer = Coalescer(LiveRanges(function, live), aligned_vectors=False)
     bound = _bound_results(function)
     depths = [(depth, inst) for _, inst, depth in numbered(function)]
     for _, inst in sorted(depths, key=lambda each: each[0], reverse=True):  # deepest loops first

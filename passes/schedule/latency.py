@@ -25,7 +25,7 @@ from llvm2amd.ir.machine import (
     VReg,
 )
 from llvm2amd.passes.analysis.budget import LOOP_WEIGHT, budget, spending_limit
-from llvm2amd.passes.analysis.liveness import Liveness, liveness, pressure
+from llvm2amd.passes.analysis.liveness import Liveness, by_bank, liveness, pressure
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.schedule.demands import demands_of
 from llvm2amd.passes.schedule.graph import Node, build_graph, regions
@@ -184,14 +184,15 @@ def _track_loads(block: MachineBlock, in_flight: dict[VReg, int]) -> None:
 
 def _schedule_block(
     block: MachineBlock,
-    live_out: set[VReg],
+    live: Liveness,
     limit: int,
     room: int,
     in_flight: dict[VReg, int],
     target: Target,
 ) -> int:
     """Reorder each region that has a slow instruction. Gives the stalls that are left."""
-    stalls, result = 0, list(block.insts)
+    stalls, result, live_out = 0, list(block.insts), live.named_out(block)
+    limit -= live.count_out(block)[VGPR] - by_bank(live_out)[VGPR]  # the others only pass through
     for start, end, after in regions(block, live_out):
         insts = block.insts[start:end]
         if any(_latency(inst) > 1 for inst in insts):
@@ -220,7 +221,7 @@ def schedule_within(
             total += len(block.insts) * weight
             if len(block.insts) > 2:
                 arriving = {} if block.depth else in_flight
-                stalled += _schedule_block(block, live.out(block), limit, room, arriving, target) * weight
+                stalled += _schedule_block(block, live, limit, room, arriving, target) * weight
         if len(function.blocks) > 1:
             _track_loads(block, in_flight)
     return Estimate(total + stalled, stalled)

@@ -15,7 +15,7 @@ from heapq import heappop, heappush
 
 from llvm2amd.ir.machine import SGPR, VGPR, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.analysis.budget import SLACK, budget, spending_limit
-from llvm2amd.passes.analysis.liveness import block_peaks, liveness, pressure
+from llvm2amd.passes.analysis.liveness import liveness, pressure
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.schedule.graph import Node, Uses, build_graph, reorder_regions
 
@@ -101,17 +101,16 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
     live = context.analysis(liveness, function)
     goal = spending_limit(limits.vgprs_free_up_to(0))
     for block in sorted(function.blocks, key=lambda block: -peaks[block.index][VGPR]):
-        live_out, best = live.out(block), block.insts
-        present = best
+        best = present = block.insts
         graphs: dict[MachineInst, list[Node]] = {}
         # No order needs less than what comes in.
-        floor = sum(v.bank == VGPR for v in live.logical.into[block.index]) + SLACK
+        floor = live.logical.into[block.index].count(VGPR) + SLACK
         for strategy in _STRATEGIES:
             if peaks[block.index][VGPR] <= max(goal, floor):
                 break
             block.insts = present
-            block.insts = reorder_regions(block, live_out, partial(_reorder, strategy, graphs))
-            found, known = block_peaks(block, live_out), peaks[block.index]
+            block.insts = reorder_regions(block, live.named_out(block), partial(_reorder, strategy, graphs))
+            found, known = live.peaks(block), peaks[block.index]
             if found[VGPR] < known[VGPR] and found[SGPR] <= max(known[SGPR], limits.sgprs - SLACK):
                 best, peaks[block.index] = block.insts, found
         block.insts = best

@@ -11,6 +11,7 @@ from llvm2amd.passes.banks import legalize
 from llvm2amd.passes.generic import switches
 from llvm2amd.passes.manager import Pass, PassManager
 from llvm2amd.passes.optimize import block_order, joins, loop_exits, uniformity
+from llvm2amd.passes.physical import hazards
 from tests.machine.handwritten import check, handwritten, on_both_wave_sizes
 from tests.random_programs.trial import trial
 
@@ -30,6 +31,18 @@ def checks(count, value="%id"):
 
 def early_returns(count):
     return f"{checks(count)} {report(-1)} ret void"
+
+
+def kept_values(count):
+    """Each check is followed by a load, and all that were loaded are wanted at the end."""
+    text = checks(count)
+    for n in range(count):
+        text = text.replace(f" next{n}:\n", f" next{n}:\n %x{n} = load volatile i32, ptr addrspace(1) %row\n")
+        text = text.replace(f" %x{n} = load", f" {report(n + 7)} %x{n} = load")
+    steps = "".join(
+        f"%t{n} = mul i32 %s{n}, 3\n %s{n + 1} = xor i32 %t{n}, %x{count - 1 - n}\n" for n in range(count)
+    )
+    return f"{text} %s0 = add i32 %id, %a\n {steps} {report(f'%s{count}')} ret void"
 
 
 def exits_from_a_loop(count):
@@ -113,7 +126,7 @@ def test_waiting_lanes_and_constants_spill_no_sgprs(shape):
     assert "v_writelane" not in each.build(each.program.text()).asm
 
 
-def calls_made(ir, monkeypatch):
+def calls_made(ir, monkeypatch, **options):
     """By the passes, to functions in Python or C. Unlike time, it is the same in every run."""
     count, run = 0, PassManager.run
 
@@ -130,7 +143,7 @@ def calls_made(ir, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(PassManager, "run", counted)
-        llvm2amd.compile(ir, "gfx942", optimize_ir=False)
+        llvm2amd.compile(ir, "gfx942", optimize_ir=False, **options)
     return count
 
 
@@ -139,6 +152,25 @@ def test_ten_times_the_input_is_at_most_fifteen_times_the_work(shape, size, monk
     small, large = (handwritten(shape(count), "gfx942").program.text() for count in (size, 10 * size))
     llvm2amd.compile(small, "gfx942", optimize_ir=False)
     assert 3 < calls_made(large, monkeypatch) / calls_made(small, monkeypatch) <= 15
+
+
+@on_both_wave_sizes
+def test_spilled_values_outlast_the_blocks_that_do_not_need_them(target):
+    check(kept_values(30), target, max_vgprs=12)
+
+
+def test_ten_times_the_values_through_ten_times_the_blocks(monkeypatch):
+    small, large = (handwritten(kept_values(count), "gfx942").program.text() for count in (40, 400))
+    llvm2amd.compile(small, "gfx942", optimize_ir=False, max_vgprs=12)
+    few, many = (calls_made(text, monkeypatch, max_vgprs=12) for text in (small, large))
+    assert 3 < many / few <= 15
+
+
+def test_the_hazards_of_many_ways_to_one_block_are_merged(monkeypatch):
+    sizes, join = [], hazards._join
+    monkeypatch.setattr(hazards, "_join", lambda a, b: sizes.append(len(a)) or join(a, b))
+    llvm2amd.compile(handwritten(else_if(200), "gfx942").program.text(), "gfx942", optimize_ir=False)
+    assert 0 < max(sizes) < 50
 
 
 def test_blocks_that_change_nothing_share_their_live_sets():
@@ -151,7 +183,7 @@ def test_blocks_that_change_nothing_share_their_live_sets():
     llvm2amd.compile(
         handwritten(early_returns(100), "gfx942").program.text(), "gfx942", optimize_ir=False, passes=[note]
     )
-    sets = [each for each in found[0].into + found[0].out if each]
+    sets = [each for each in found[0].into + found[0].out if each.size]
     assert len(sets) > 200 and len(set(map(id, sets))) < len(sets) // 2
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import llvm2amd
-from llvm2amd.ir.machine import GATHERS, STACK, VGPR
+from llvm2amd.ir.machine import GATHERS, SGPR, STACK, VGPR
+from llvm2amd.passes.allocate.spill import Spiller
 from llvm2amd.passes.allocate.split import Splitter
 from llvm2amd.passes.machine.gather import gather_tuples
 from tests.machine.stage import load_into, run, store
@@ -70,6 +71,27 @@ def test_values_survive_being_moved_between_gaps(target, dwords, monkeypatch):
         llvm2amd.launch(built(ir, target, max_vgprs=22), "k", 1, 32, [out, data, 0], device="emulator")
         np.testing.assert_array_equal(out, data * (np.arange(4) < np.array(widths)[:, None, None]))
     assert rescues
+
+
+def test_the_vgprs_that_hold_spilled_sgprs_are_allowed_for_at_once(monkeypatch):
+    runs, spill = [], Spiller.run
+    monkeypatch.setattr(Spiller, "run", lambda self: runs.append(self.bank) or spill(self))
+    lines = []
+    for n in range(600):
+        lines += [f"%g{n} = getelementptr i32, ptr addrspace(1) %in, i32 {33 * n}"]
+        lines += [f"%x{n} = load i32, ptr addrspace(1) %g{n}, !invariant.load !{{}}"]
+    lines += [
+        "br label %loop",
+        "loop:",
+        *(f"store volatile i32 %x{n}, ptr addrspace(1) %out" for n in range(600)),
+    ]
+    lines += [
+        "%again = load volatile i1, ptr addrspace(1) %out",
+        "br i1 %again, label %loop, label %end",
+        "end:",
+    ]
+    built(kernel(lines), "gfx1201")
+    assert runs == [SGPR, VGPR]
 
 
 def test_scattered_registers_make_way_for_a_tuple_without_a_spill():

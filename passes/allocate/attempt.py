@@ -246,8 +246,8 @@ class Attempt:
         safe = [unit for unit in units(allowed & ~self.clobbers) if unit not in self.fixed]
         if len(safe) < count:
             raise UnsupportedError(
-                f"of the {allowed.bit_count()} VGPRs allowed, too few outlast the calls and inline assembly "
-                "to hold the spilled SGPRs"
+                f"its spilled SGPRs need {count} VGPRs to hold them. Of the {allowed.bit_count()} allowed, "
+                f"{len(safe)} are free for that, and outlast any calls and inline assembly"
             )
         misfits = self._assign_vectors(VGPR, allowed & ~sum(1 << unit for unit in safe[-count:]))
         taken = {group.first + place for group in self.groups[VGPR] for place in range(len(group.places))}

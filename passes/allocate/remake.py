@@ -68,7 +68,8 @@ def _choose(
     chosen: dict[VReg, MachineInst] = {}
     kept: set[VReg] = set()  # their operands
     for bank, over in excess.items():
-        candidates, taken = {v for v in recipes if v.bank == bank}, set[VReg]()
+        candidates = {v for v in recipes if v.bank == bank and v in live.page_of}  # only those leave a block
+        taken: set[VReg] = set()
         for block in sorted(function.blocks, key=lambda block: -over[block.index]):
             if over[block.index] <= 0:
                 break

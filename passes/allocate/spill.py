@@ -261,6 +261,10 @@ class Spiller:
         """What no predecessor has in a register is in its slot already."""
         earlier = [self.exits[pred] for pred in self.preds[block] if pred.index < block.index]
         header, live = len(earlier) < len(self.preds[block]), self.live.into[block.index]
+        if len(earlier) == 1 and not header:
+            names = earlier[0].names
+            held = self._in_order([v for v in names if v in live])
+            return _State(block, {v: names[v] for v in held}, earlier[0].dirty.intersection(held))
         values: set[VReg] = set().union(*[before.names for before in earlier])
         held, state = self._in_order([v for v in values if v in live]), _State(block, {}, set())
         kept = [v for v in held if all(v in each.names or not self._reaches(v, each) for each in earlier)]

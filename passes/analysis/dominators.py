@@ -38,14 +38,19 @@ class Dominators:
         return found
 
 
-def _common_ancestor(parent: list[int], a: int, b: int) -> int:
+def _common_ancestor(parent: list[int], nodes: list[int]) -> int:
     """In a tree whose nodes are numbered higher than their parents."""
-    while a != b:
-        if a > b:
-            a = parent[a]
-        else:
-            b = parent[b]
-    return a
+    found = nodes[0]
+    climbed: set[int] = set()  # so that a join of many early exits climbs the tree only once
+    for node in nodes:
+        while node != found and node not in climbed:
+            if node > found:
+                climbed.add(node)
+                node = parent[node]
+            else:
+                climbed.add(found)
+                found = parent[found]
+    return found
 
 
 def _immediate_dominators(blocks: list[Block]) -> list[int]:
@@ -54,11 +59,8 @@ def _immediate_dominators(blocks: list[Block]) -> list[int]:
     while changed:
         changed = False
         for block in blocks[1:]:
-            # Latest first, so that a join of many early exits climbs the tree only once.
-            known = sorted((pred.index for pred in block.preds if parent[pred.index] >= 0), reverse=True)
-            found = known[0]
-            for index in known[1:]:
-                found = _common_ancestor(parent, found, index)
+            known = [pred.index for pred in block.preds if parent[pred.index] >= 0]
+            found = known[0] if len(known) == 1 else _common_ancestor(parent, known)
             if parent[block.index] != found:
                 parent[block.index], changed = found, True
     return parent

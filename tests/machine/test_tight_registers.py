@@ -73,9 +73,7 @@ def test_values_survive_being_moved_between_gaps(target, dwords, monkeypatch):
     assert rescues
 
 
-def test_the_vgprs_that_hold_spilled_sgprs_are_allowed_for_at_once(monkeypatch):
-    runs, spill = [], Spiller.run
-    monkeypatch.setattr(Spiller, "run", lambda self: runs.append(self.bank) or spill(self))
+def many_uniform_values():
     lines = []
     for n in range(600):
         lines += [f"%g{n} = getelementptr i32, ptr addrspace(1) %in, i32 {33 * n}"]
@@ -90,8 +88,21 @@ def test_the_vgprs_that_hold_spilled_sgprs_are_allowed_for_at_once(monkeypatch):
         "br i1 %again, label %loop, label %end",
         "end:",
     ]
-    built(kernel(lines), "gfx1201")
+    return kernel(lines)
+
+
+def test_the_vgprs_that_hold_spilled_sgprs_are_allowed_for_at_once(monkeypatch):
+    runs, spill = [], Spiller.run
+    monkeypatch.setattr(Spiller, "run", lambda self: runs.append(self.bank) or spill(self))
+    built(many_uniform_values(), "gfx1201")
     assert runs == [SGPR, VGPR]
+
+
+def test_more_spilled_sgprs_than_there_are_lanes():
+    with pytest.raises(
+        llvm2amd.CompileError, match=r"@k: its spilled SGPRs need 1\d VGPRs .* the 12 allowed"
+    ):
+        built(many_uniform_values(), "gfx1201", max_vgprs=12)
 
 
 def test_scattered_registers_make_way_for_a_tuple_without_a_spill():

@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import sysconfig
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -55,9 +55,19 @@ COMPILED = {
     "target": "abi occupancy",
 }
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
-# Without these, each call between two files of C goes through the dynamic linker's table.
-_DIRECT_CALLS = ("-fvisibility=hidden", "-fno-plt")
-_INLINING = "-finline-functions"  # most of what -O2 would gain, which takes half as long again to build
+# Each group is used if the C compiler takes it.
+_TUNING = (
+    ("-fno-plt",),
+    ("-finline-functions",),  # most of what -O2 would gain, which takes half as long again to build
+    ("-freorder-blocks-and-partition", "-freorder-blocks-algorithm=stc", "-freorder-functions"),
+)
+# A small compile mostly waits for its own machine code to come from memory, and nearly half of that handles
+# errors and huge integers. The C compiler moves such paths out of the way once it knows that they are rare.
+_RARELY_CALLED = (
+    "CPyError_OutOfMemory CPy_AddTraceback CPy_AttributeError CPy_TypeError CPy_TypeErrorTraceback "
+    "PyErr_SetString CPyTagged_IncRef CPyTagged_DecRef CPyTagged_XDecRef CPyTagged_Add_ CPyTagged_Subtract_ "
+    "CPyTagged_IsLt_ CPyTagged_IsEq_"
+)
 _FUTURE = "from __future__ import annotations"
 # The build sees none of the other packages, and checks the types of the rest of ours only as it needs them.
 MYPY = ["--no-site-packages", "--ignore-missing-imports", "--follow-imports=silent"]
@@ -70,8 +80,6 @@ class CompileC(build_ext):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
 
             def compile_each(sources, **options):
-                if self.compiler.compiler_type == "unix":
-                    options["extra_postargs"] = [*options["extra_postargs"], *_DIRECT_CALLS, _INLINING]
                 parts = pool.map(lambda source: compile_all([source], **options), sources)
                 return [name for part in parts for name in part]
 
@@ -91,17 +99,30 @@ class CompileBackEnd(build_ext):
         probe.write_text("#include <Python.h>\nvoid PyInit_probe(void) {}\n")
         try:
             self._build([Extension("probe", [str(probe)])], scratch, scratch)  # before mypyc's long work
+            flags = [flag for group in _TUNING if self._takes(group, probe) for flag in group]
             _copy_with_finals(installed / "llvm2amd", scratch / "source" / "llvm2amd")
             with contextlib.chdir(scratch / "source"):
-                self._build(_translate(scratch), installed, scratch)
+                library, *shims = _translate(scratch)
+                library.sources = _joined_by_folder(library.sources, scratch)
+                library.extra_compile_args = [*library.extra_compile_args, *flags]
+                self._build([library, *shims], installed, scratch)
         except (CCompilerError, ExecError, PlatformError) as error:
             print(f"installing llvm2amd as pure Python, since the C compiler failed: {error}")
             for path in list(installed.rglob(f"*{sysconfig.get_config_var('EXT_SUFFIX')}")):
                 path.unlink()
 
+    def _takes(self, flags, probe):
+        extension = Extension("probe", [str(probe)], extra_compile_args=["-Werror", *flags])
+        try:
+            self._build([extension], probe.parent, probe.parent)
+        except CCompilerError:
+            return False
+        return True
+
     def _build(self, extensions, destination, scratch):
         self.distribution.ext_modules = extensions
         command = CompileC(self.distribution)
+        command.force = True
         command.build_lib, command.build_temp = str(destination), str(scratch)
         command.include_dirs = [str(scratch / "llvm2amd")]  # where mypyc puts the group's headers
         command.ensure_finalized()
@@ -158,6 +179,23 @@ def _translate(scratch):
         group_name="llvm2amd.back_end",
         target_dir=str(scratch),
     )
+
+
+def _joined_by_folder(sources, scratch):
+    """One file of C for the modules of each folder, so that the large headers are read fewer times."""
+    folders, others = defaultdict(list), []
+    for source in sources:
+        folder, is_module, _ = Path(source).name.rpartition("___")
+        (folders[folder] if is_module else others).append(source)
+    hints = [f"__attribute__((cold)) __typeof__({name}) {name};" for name in _RARELY_CALLED.split()]
+    joined = []
+    for folder, files in folders.items():
+        includes = [f'#include "{Path(file).name}"' for file in files]
+        joined.append(scratch / f"all{folder}.c")
+        joined[-1].write_text(
+            "\n".join(["#include <CPy.h>", "#ifdef __GNUC__", *hints, "#endif", *includes, ""])
+        )
+    return [*map(str, joined), *others]
 
 
 if os.environ.get("LLVM2AMD_PURE_PYTHON"):

@@ -63,10 +63,23 @@ _TUNING = (
 )
 # A small compile mostly waits for its own machine code to come from memory, and nearly half of that handles
 # errors and huge integers. The C compiler moves such paths out of the way once it knows that they are rare.
-_RARELY_CALLED = (
-    "CPyError_OutOfMemory CPy_AddTraceback CPy_AttributeError CPy_TypeError CPy_TypeErrorTraceback "
-    "PyErr_SetString CPyTagged_IncRef CPyTagged_DecRef CPyTagged_XDecRef CPyTagged_Add_ CPyTagged_Subtract_ "
-    "CPyTagged_IsLt_ CPyTagged_IsEq_"
+_PRELUDE = """#include <CPy.h>
+#ifdef __GNUC__
+#define RARE(name) __attribute__((cold)) __typeof__(name) name;
+RARE(CPyError_OutOfMemory) RARE(CPy_AddTraceback) RARE(CPy_AttributeError) RARE(CPy_TypeError)
+RARE(CPy_TypeErrorTraceback) RARE(PyErr_SetString) RARE(CPyTagged_IncRef) RARE(CPyTagged_DecRef)
+RARE(CPyTagged_XDecRef) RARE(CPyTagged_Add_) RARE(CPyTagged_Subtract_) RARE(CPyTagged_IsLt_)
+RARE(CPyTagged_IsEq_)
+#define KEPT(lookup) ({ static PyObject *kept; if (unlikely(!kept)) kept = lookup; Py_XNewRef(kept); })
+#else
+#define KEPT(lookup) lookup
+#endif
+"""
+# The three statements in which mypyc takes a namespace, takes a name, and finds the one in the other.
+_LOOKUP = re.compile(
+    r"(= (?:CPyStatic_\w+___globals|CPyImport_GetModuleCache\(&CPyModule_builtins\));\n"
+    r" +\w+ = CPyStatics\[.*\n"
+    r" +\w+ = )((?:CPyDict_GetItem|CPyObject_GetAttr)\(.*\));"
 )
 _FUTURE = "from __future__ import annotations"
 # The build sees none of the other packages, and checks the types of the rest of ours only as it needs them.
@@ -183,19 +196,22 @@ def _translate(scratch):
 
 def _joined_by_folder(sources, scratch):
     """One file of C for the modules of each folder, so that the large headers are read fewer times."""
-    folders, others = defaultdict(list), []
+    folders, others = defaultdict(lambda: [_PRELUDE]), []
     for source in sources:
         folder, is_module, _ = Path(source).name.rpartition("___")
-        (folders[folder] if is_module else others).append(source)
-    hints = [f"__attribute__((cold)) __typeof__({name}) {name};" for name in _RARELY_CALLED.split()]
-    joined = []
-    for folder, files in folders.items():
-        includes = [f'#include "{Path(file).name}"' for file in files]
-        joined.append(scratch / f"all{folder}.c")
-        joined[-1].write_text(
-            "\n".join(["#include <CPy.h>", "#ifdef __GNUC__", *hints, "#endif", *includes, ""])
-        )
-    return [*map(str, joined), *others]
+        if is_module:
+            folders[folder].append(_with_kept_names(Path(source).read_text(encoding="utf-8")))
+        else:
+            others.append(source)
+    for folder, parts in folders.items():
+        (scratch / f"{folder}.c").write_text("".join(parts), encoding="utf-8")
+    return [*(str(scratch / f"{folder}.c") for folder in folders), *others]
+
+
+def _with_kept_names(code):
+    """Have functions look up a built-in or a name of their module only once. No function rebinds one."""
+    functions, *top_level = code.partition("_____top_level__(void) {")
+    return "".join([_LOOKUP.sub(r"\1KEPT(\2);", functions), *top_level])
 
 
 if os.environ.get("LLVM2AMD_PURE_PYTHON"):

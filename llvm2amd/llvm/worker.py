@@ -35,6 +35,8 @@ def serve(marker: bytes) -> None:
                 # A context never frees its types and constants, so each request has its own.
                 context = afterwards.enter_context(binding.create_context())
                 channel.send(_answer(channel.receive(), channel, context, afterwards))
+                if sys.platform != "win32":
+                    os.sched_yield()  # The caller often wakes on this core, and would wait for all that.
     except PipeClosedError:
         os._exit(0)
 

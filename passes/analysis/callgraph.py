@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from llvm2amd.ir import ops
 from llvm2amd.ir.core import Function, Module, Value
 
@@ -16,16 +18,23 @@ def components(module: Module) -> list[list[Function]]:
     functions = [function for function in module.functions.values() if function.blocks]
     if not any(function.callees for function in functions):
         return [[function] for function in functions]
+    numbers = {function.name: number for number, function in enumerate(functions)}
+    calls = tuple((numbers[name], numbers[each.name]) for each in functions for name in each.callees)
+    return [[functions[number] for number in members] for members in _components(len(functions), calls)]
+
+
+@lru_cache(maxsize=1)
+def _components(count: int, calls: tuple[tuple[int, int], ...]) -> list[list[int]]:
+    """Each call is a callee and its caller. Several passes ask about the same graph."""
     import networkx  # slower to import than most compiles take
 
-    numbers = {function.name: number for number, function in enumerate(functions)}
     graph: networkx.DiGraph[int] = networkx.DiGraph()
-    graph.add_nodes_from(numbers.values())
-    graph.add_edges_from((numbers[name], numbers[each.name]) for each in functions for name in each.callees)
+    graph.add_nodes_from(range(count))
+    graph.add_edges_from(calls)
     condensed = networkx.condensation(graph)
     members = {node: sorted(condensed.nodes[node]["members"]) for node in condensed}
     order = networkx.lexicographical_topological_sort(condensed, key=lambda node: members[node][0])
-    return [[functions[number] for number in members[node]] for node in order]
+    return [members[node] for node in order]
 
 
 def compile_order(module: Module) -> list[Function]:

@@ -21,6 +21,7 @@ from llvm2amd.ir.types import in_memory, pointer
 _READERS = {**instructions.READERS, **memory.READERS, **calls.READERS, "va_arg": variadic.next_argument}
 
 _GROUP = re.compile(r"#\d+")
+_RANGE = re.compile(r"\s*(\d+)\s*,\s*(\d+)\s*")
 _HEADER = re.compile(
     r"define ((?:(?:private|internal|available_externally|linkonce\w*|weak\w*"
     r"|dso_\w+|hidden|protected|dll\w+) )*)(.*?) (@[^(]+)\("
@@ -102,7 +103,7 @@ def _reserve_lds(function: Function, group: Group) -> None:
 def _size_workgroup(function: Function, group: Group) -> None:
     limit = function.max_workgroup_size
     if text := group.get("amdgpu-flat-work-group-size"):
-        match = re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*", text)
+        match = _RANGE.fullmatch(text)
         if not match:
             raise UnsupportedError(f'"amdgpu-flat-work-group-size" must be "MIN,MAX", not {text!r}')
         if 1 <= int(match[1]) <= int(match[2]) <= limit:  # LLVM, too, ignores a range that is not

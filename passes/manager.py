@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from llvm2amd.errors import CompileError, InternalError, UnsupportedError
@@ -87,8 +87,8 @@ class Context:
         return cast(Result, results[subject])
 
     def invalidate(self, preserved: tuple[Analysis, ...] = ()) -> None:
-        if any(key not in preserved for key in self._analyses):
-            self._analyses = {key: self._analyses[key] for key in preserved if key in self._analyses}
+        for key in [key for key in self._analyses if key not in preserved]:
+            del self._analyses[key]
 
     def subject(self, stage: str, function: Function) -> object:
         if stage == "machine":
@@ -196,12 +196,16 @@ class PassManager:
 
     def run(self, functions: Callable[[Module], Iterable[Function]]) -> None:
         """`functions` gives the order in which to compile, once the module passes have run."""
-        for whole_module, group in groupby(self.passes, lambda each: each.stage == "module"):
-            passes = list(group)
-            for function in [None] if whole_module else functions(self.context.module):
-                self._changed.clear()
-                for each in passes:
-                    self.run_pass(each, function)
+        later: list[Pass] = []
+        for each in self.passes:
+            if each.stage == "module":
+                self.run_pass(each, None)
+            else:
+                later.append(each)
+        for function in functions(self.context.module) if later else ():
+            self._changed.clear()
+            for each in later:
+                self.run_pass(each, function)
         if self.seconds:
             self._report_times()
 

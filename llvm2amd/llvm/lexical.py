@@ -9,7 +9,7 @@ _STRING = re.compile(r'"([^"]*)"')
 _UP_TO_A_COMMENT = re.compile(
     r'((?:[^";/]++|"[^"]*+"?|/(?!\*))*+)(?:;[^\r\n]*|(/\*.*?\*/)|(/\*.*))?', re.DOTALL
 )
-_CODE_BEFORE_COMMENT = re.compile(r'((?:[^";]++|"[^"]*+"?)*+)(?:;[^\r\n]*)?')  # where none is a block
+_LINE_COMMENT = re.compile(r";[^\r\n]*")
 _NOT_A_LINE_END = re.compile(r"[^\r\n]")
 
 
@@ -17,7 +17,15 @@ def without_comments(text: str) -> str:
     """Everything else keeps its line and column."""
     if "/*" in text:
         return _UP_TO_A_COMMENT.sub(_code_and_blanks, text)
-    return "".join(_CODE_BEFORE_COMMENT.findall(text)) if ";" in text else text
+    kept: list[str] = []
+    start = position = 0  # of the code that is yet to be kept, and of the search. Neither is in a string.
+    while (semicolon := text.find(";", position)) >= 0:
+        if text.count('"', position, semicolon) % 2:
+            position = text.find('"', semicolon) + 1 or len(text)
+        elif comment := _LINE_COMMENT.match(text, semicolon):
+            kept.append(text[start:semicolon])
+            start = position = comment.end()
+    return "".join([*kept, text[start:]])
 
 
 def _code_and_blanks(match: re.Match[str]) -> str:

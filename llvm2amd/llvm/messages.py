@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from llvm2amd.devlibs.controls import Controls
-from llvm2amd.ir.layout import GPU_LAYOUT, Layout
+from llvm2amd.ir.layout import GPU_LAYOUT, Layout, stated_layout
 from llvm2amd.llvm.lexical import without_strings
 
 _LENGTH_BYTES = 8
@@ -28,8 +28,13 @@ class Source:
     name: str
     text: str  # as LLVM prints it, without comments, triple or data layout. See `debug_lines`.
     triple: str = ""
-    layout: Layout | None = None  # if it states one
+    data_layout: str = ""
     finished: bool = False  # it is valid and optimised, and a `Job` would only print it again
+
+    @property
+    def layout(self) -> Layout | None:
+        """If it states one."""
+        return stated_layout(self.data_layout)
 
     @cached_property
     def code(self) -> str:
@@ -87,6 +92,21 @@ class PipeClosedError(Exception):
         self.noise = noise.decode(errors="replace")
 
 
+def _pack(message: object) -> bytes:
+    """Every compile sends these two, and pickle takes longer to find a class than to copy the text."""
+    if isinstance(message, Read):
+        return pickle.dumps(("read", *message))
+    if isinstance(message, Source):
+        fields = message.name, message.text, message.triple, message.data_layout, message.finished
+        return pickle.dumps(("source", *fields))
+    return pickle.dumps(("whole", message))
+
+
+def _unpack(body: memoryview) -> object:
+    kind, *fields = pickle.loads(body)
+    return Read(*fields) if kind == "read" else Source(*fields) if kind == "source" else fields[0]
+
+
 class Channel:
     """One end of the conversation. Unbuffered, so a fork inherits no half-written message and no lock."""
 
@@ -97,7 +117,7 @@ class Channel:
         self._unread = bytearray()
 
     def send(self, message: object) -> None:
-        body = pickle.dumps(message)
+        body = _pack(message)
         rest = memoryview(self._marker + len(body).to_bytes(_LENGTH_BYTES, "little") + body)
         try:
             while rest:
@@ -114,7 +134,7 @@ class Channel:
         while len(data) < (end := _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")):
             self._read_more(data)
         self._unread = data[end:]
-        return pickle.loads(memoryview(data)[_LENGTH_BYTES:end])
+        return _unpack(memoryview(data)[_LENGTH_BYTES:end])
 
     def _read_more(self, data: bytearray) -> None:
         chunk = os.read(self._reader, _READ_BYTES)

@@ -52,9 +52,9 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
     commented = str(module)
     printed = _PRINTED_HEADER.sub("", without_comments(commented))
     moved = _move_allocas(printed)
-    source = Source(name, debug_lines.only_lines(moved) if has_lines else moved, triple, layout)
+    source = Source(name, debug_lines.only_lines(moved) if has_lines else moved, triple, layout_text)
     _check_triple(source)
-    _check_foreign_pointers(source, layout_text)
+    _check_foreign_pointers(source)
     unchanged = moved == printed and not request.library and not dialect.unknown_intrinsics(commented)
     return replace(source, finished=True) if unchanged and _is_finished(source, module) else source
 
@@ -143,9 +143,9 @@ def _check_triple(source: Source) -> None:
         )
 
 
-def _check_foreign_pointers(source: Source, layout: str) -> None:
+def _check_foreign_pointers(source: Source) -> None:
     """x86-64's layout has short pointers in address spaces of its own, which matter only if they are used."""
-    for match in _FOREIGN_POINTER.finditer(f"-{layout}"):
+    for match in _FOREIGN_POINTER.finditer(f"-{source.data_layout}"):
         if f"addrspace({match[1]})" in source.text and f"addrspace({match[1]})" in source.code:
             raise CompileError(
                 f"{source.name}: the data layout says {match[0][1:]}, "

@@ -118,9 +118,12 @@ class Attempt:
         groups = self.groups[VGPR]
         by_depth = sorted(zip(self.function.blocks, self.code, strict=True), key=lambda each: -each[0].depth)
         blocks = [[inst for inst in self._final(insts) if not _vanishes(inst)] for _, (insts, _) in by_depth]
+        parities = wish_for_pairs(blocks, self.coalescer.groups, isa)
+        if not parities:
+            return
         firsts = [group.first for group in groups]
         file = RegisterFile(self.allowed[VGPR] & ~sum(1 << unit for unit in self.holders), self.reserved)
-        file.parities = wish_for_pairs(blocks, self.coalescer.groups, isa)
+        file.parities = parities
         file.spare_end = VGPR0 + min(most, self.used[VGPR] + _FOR_PAIRS)
         if not file.assign(groups, ORDERS[0]) and file.end <= VGPR0 + most:
             self.used[VGPR] = max(file.end - VGPR0, 0)

@@ -136,9 +136,9 @@ def _partners(earlier: list[MachineInst], inst: MachineInst) -> Iterator[Machine
             read.add(v)
 
 
-def wish_for_pairs(blocks: list[list[MachineInst]], groups: dict[VReg, Group], isa: Isa) -> Parities:
-    """`blocks` come with the most important first, and hold no copy that will vanish."""
-    parities = Parities(groups)
+def wish_for_pairs(blocks: list[list[MachineInst]], groups: dict[VReg, Group], isa: Isa) -> Parities | None:
+    """None if there is no pair. `blocks` have the most important first, and no copy that will vanish."""
+    parities, any_pair = Parities(groups), False
     for group in dict.fromkeys(groups.values()):
         if group.bank == VGPR:
             for own, other in group.hints:
@@ -153,8 +153,9 @@ def wish_for_pairs(blocks: list[list[MachineInst]], groups: dict[VReg, Group], i
                 for partner in _partners(earlier, inst) if unpaired else ():
                     if partner in unpaired and _wish_pair(unpaired[partner], half, parities, isa):
                         del unpaired[partner]
+                        any_pair = True
                         break
                 else:
                     unpaired[inst] = half
             earlier.append(inst)
-    return parities
+    return parities if any_pair else None

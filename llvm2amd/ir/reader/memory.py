@@ -120,7 +120,8 @@ def _access(scope: FunctionScope, word: str, text: str, tail: str) -> Value:
         access = access._replace(ordering=ordering, scope=sync, volatile="volatile" in prefix)
     if attached:
         invariant = "invariant.load" in attached and op is ops.LOAD and access.simple
-        access = access._replace(nontemporal="nontemporal" in attached, invariant=invariant)
+        if invariant or "nontemporal" in attached:
+            access = access._replace(nontemporal="nontemporal" in attached, invariant=invariant)
         access, value.known = with_scopes(scope, attached, access), known_of(scope, attached, data, None)
     if updates:
         value.detail = _atomic(scope, attached, name)

@@ -19,7 +19,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 # What an ordinary compile runs. The rest would make the build longer, and gain little.
 # A class in one of these modules can have subclasses only in these modules. Mark none `acyclic`: mypyc 2.5
-# then corrupts memory when it frees a long chain of objects.
+# then corrupts memory when it frees a long chain of objects. Their functions must not rebind a global name.
 COMPILED = {
     "codeobject": "descriptor elf metadata placement relocatable sections symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
@@ -209,7 +209,7 @@ def _joined_by_folder(sources, scratch):
 
 
 def _with_kept_names(code):
-    """Have functions look up a built-in or a name of their module only once. No function rebinds one."""
+    """Have functions look up a built-in or a name of their module only once."""
     functions, *top_level = code.partition("_____top_level__(void) {")
     return "".join([_LOOKUP.sub(r"\1KEPT(\2);", functions), *top_level])
 

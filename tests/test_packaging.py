@@ -1,5 +1,6 @@
 """The wheel holds the whole tree, under the one import name, and mypyc changes no result."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -136,6 +137,11 @@ def test_the_compiled_back_end_gives_the_same_bytes_and_refusals(tmp_path):
     home = tmp_path / "installed"
     install(copy_project(tmp_path / "project"), home)
     (home / "tests").symlink_to(ROOT / "tests")
+    # setup.py edits mypyc's C by a pattern, so that a global name is looked up once and must never change.
+    assert sum(each.read_text().count("= KEPT(") for each in tmp_path.glob("project/build/*/*.c")) > 1000
+    compiled = [each.with_name(each.name.partition(".")[0] + ".py") for each in home.rglob("*.so")]
+    nodes = [node for each in compiled if each.exists() for node in ast.walk(ast.parse(each.read_bytes()))]
+    assert nodes and not any(isinstance(node, ast.Global) for node in nodes)
 
     def output(folder, *arguments):
         environment = os.environ | {"PYTHONPATH": str(folder)}

@@ -48,7 +48,7 @@ class Holders(dict[VReg, Content]):
             layout = context.kernel_layouts[function.name]
             inputs = kernel_inputs(context.module.functions[function.name], context.target)
             registers = abi.initial_registers(context.target, inputs, False, layout.preload_dwords)
-            self.inputs = {unit: name for name, each in reversed(registers.items()) for unit in each.units}
+            self.inputs = {unit: name for name in reversed([*registers]) for unit in registers[name].units}
             self.arguments = layout.args
             first = registers["preload"].index if layout.preload_dwords else 0
             self.preload = range(first, first + layout.preload_dwords)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from llvm2amd.isa.registers import Reg, sgpr, ttmp, vgpr
@@ -185,12 +186,19 @@ def user_sgpr_count(target: Target, inputs: Collection[str], preload_dwords: int
 
 def initial_registers(
     target: Target, inputs: Collection[str], uses_scratch: bool = False, preload_dwords: int = 0
-) -> dict[str, Reg]:
+) -> Mapping[str, Reg]:
     """Where each input is when a kernel starts, along with "preload" and "scratch_wave_offset".
 
     Inputs may share a register: packed work-item ids take 10 bits of v0 each, and architected
     workgroup ids y and z a half of ttmp7 each. `uses_scratch` adds a register and moves none.
     """
+    return _initial_registers(target, frozenset(inputs), uses_scratch, preload_dwords)
+
+
+@lru_cache(maxsize=16)
+def _initial_registers(
+    target: Target, inputs: frozenset[str], uses_scratch: bool, preload_dwords: int
+) -> dict[str, Reg]:
     registers: dict[str, Reg] = {}
     free = 0
     for name, size in user_sgprs(target, inputs, preload_dwords).items():

@@ -26,7 +26,10 @@ def pair_half_stores(function: Function, context: Context) -> bool:
         return False
     changed = False
     for block in function.blocks:
-        stored = Counter([value.args[2] for value in block.insts if _stores_half(value)])
+        halves = [value.args[2] for value in block.insts if _stores_half(value)]
+        if len(halves) < 2:
+            continue
+        stored = Counter(halves)
         singles = {each: name for each, count in stored.items() if (name := paired_opcode(each, context))}
         singles = {each: name for each, name in singles.items() if each.uses == stored[each]}
         if len(singles) > 1:

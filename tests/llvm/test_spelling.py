@@ -1,5 +1,7 @@
 """The code object depends on the module, and not on how it was written down."""
 
+import random
+
 import pytest
 from llvmlite import binding
 
@@ -87,3 +89,12 @@ def test_text_on_one_line_and_bitcode_give_the_same_bytes(name):
     with binding.parse_assembly(text, binding.create_context()) as module:
         spellings = [text, without_comments(text).replace("\n", "\t"), module.as_bitcode()]
     assert len({bytes(llvm2amd.compile(each, "gfx950")) for each in spellings}) == 1
+
+
+def test_comments_end_where_they_would_beside_a_block_comment():
+    """Text without a block comment takes a faster way."""
+    rng = random.Random(0)
+    for _ in range(2000):
+        text = "".join(rng.choices(';;""a \r\n', k=rng.randrange(16)))
+        assert without_comments(f"/**/{text}") == "    " + without_comments(text)
+    assert without_comments('a "b;c" ; d "e\r\n"f') == 'a "b;c" \r\n"f'

@@ -22,6 +22,10 @@ _SIMPLE_TYPE = re.compile(r"(?:ptr addrspace\(\d+\)|<\d+ x [^>]+>|(?!target\()[^
 _NAMED_BARRIER = f'target("{b"amdgcn.named.barrier".hex()}", 0)'
 _TYPE_NAME = re.compile(r"%[^ ,\]}>]+")
 _OPENERS = "([{<"
+_INTEGER = re.compile(r"i(\d+)")
+_POINTER = re.compile(r"ptr addrspace\((\d+)\)")
+_SEQUENCE = re.compile(r"([<\[])(\d+) x (.*)[>\]]")
+_STRUCT = re.compile(r"(<?)\{ ?(.*?) ?\}>?")
 _COMMON_TYPES = {
     each.text: each
     for each in (
@@ -125,16 +129,16 @@ class TypeTable(dict[str, Type]):
             return types.struct(()) if definition == "opaque" else self[definition]
         if text == "fp128":  # not among the common types, so that the table shows whether it was used
             return types.F128
-        if match := re.fullmatch(r"i(\d+)", text):
+        if match := _INTEGER.fullmatch(text):
             return types.integer(int(match[1]))
-        if match := re.fullmatch(r"ptr addrspace\((\d+)\)", text):
+        if match := _POINTER.fullmatch(text):
             return types.pointer(int(match[1]))
-        if match := re.fullmatch(r"([<\[])(\d+) x (.*)[>\]]", text):
+        if match := _SEQUENCE.fullmatch(text):
             element, count = self[match[3]], int(match[2])
             return (
                 types.vector(element, count) if match[1] == "<" else types.array(element, count, self.layout)
             )
-        if match := re.fullmatch(r"(<?)\{ ?(.*?) ?\}>?", text):
+        if match := _STRUCT.fullmatch(text):
             return types.struct(
                 tuple(self[field] for field in split_list(match[2])), bool(match[1]), self.layout
             )

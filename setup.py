@@ -57,6 +57,7 @@ COMPILED = {
 _CONSTANT = re.compile(r"_?[A-Z][A-Z0-9_]+")
 # Each group is used if the C compiler takes it.
 _TUNING = (
+    ("-w",),  # looking for warnings in a long file takes nearly as long as compiling it
     ("-fno-plt",),
     ("-finline-functions",),  # most of what -O2 would gain, which takes half as long again to build
     ("-freorder-blocks-and-partition", "-freorder-blocks-algorithm=stc", "-freorder-functions"),

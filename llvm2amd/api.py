@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from llvm2amd.collector import rare_collections
@@ -86,6 +87,7 @@ def compile_prepared(text: str, target: Target, options: Options) -> CodeObject:
         raise InternalError(f"{error}\n{_offer_reproducer(text, target, options)}") from error
 
 
+@cache
 def import_generator() -> None:
     """This takes longer than most compiles, so the first compile does it while LLVM is busy."""
     import llvm2amd.codeobject.result

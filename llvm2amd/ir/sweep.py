@@ -27,6 +27,6 @@ def sweep(function: Function) -> None:
                 live.append(arg)
             arg.uses += 1
     for block in function.blocks:
-        block.insts = [value for value in block.insts if value.uses]
-        if block.phis:
-            block.phis = [phi for phi in block.phis if phi.uses]
+        for values in (block.phis, block.insts):
+            if not all(value.uses for value in values):
+                values[:] = [value for value in values if value.uses]

@@ -135,7 +135,7 @@ class LibraryLinker:
                     if value.name in names:
                         types[value.name] = signature(value)
             loader.verify(module, f"the device libraries in {folder}")
-            middle_end.optimize(module, self._machine, 3, stack)
+            middle_end.optimize(module, middle_end.Recipe(self._machine, 3), stack)
             return Extract(module.as_bitcode(), types, folder)
 
     def _resolve(self, module: binding.ModuleRef, names: tuple[str, ...]) -> str | None:

@@ -7,8 +7,10 @@ message from that noise.
 
 from __future__ import annotations
 
+import marshal
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -92,19 +94,27 @@ class PipeClosedError(Exception):
         self.noise = noise.decode(errors="replace")
 
 
+_UNPACKERS: dict[str, Callable[..., object]] = {
+    "read": Read,
+    "source": Source,
+    "text": str,
+    "pickle": pickle.loads,
+}
+
+
 def _pack(message: object) -> bytes:
-    """Every compile sends these two, and pickle takes longer to find a class than to copy the text."""
+    """What every compile sends goes as plain values: pickle takes longer to start than to copy the text."""
     if isinstance(message, Read):
-        return pickle.dumps(("read", *message))
+        return marshal.dumps(("read", *message))
     if isinstance(message, Source):
         fields = message.name, message.text, message.triple, message.data_layout, message.finished
-        return pickle.dumps(("source", *fields))
-    return pickle.dumps(("whole", message))
+        return marshal.dumps(("source", *fields))
+    return marshal.dumps(("text", message) if type(message) is str else ("pickle", pickle.dumps(message)))
 
 
 def _unpack(body: memoryview) -> object:
-    kind, *fields = pickle.loads(body)
-    return Read(*fields) if kind == "read" else Source(*fields) if kind == "source" else fields[0]
+    kind, *fields = marshal.loads(body)
+    return _UNPACKERS[kind](*fields)
 
 
 class Channel:

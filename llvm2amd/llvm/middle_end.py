@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import NamedTuple
 
 from llvmlite import binding
 
@@ -15,9 +16,19 @@ TRIPLE = "amdgcn-amd-amdhsa"
 # We have an attributor of our own, and LLVM's is among the slowest of its passes.
 _LLVM_OPTIONS = ("-amdgpu-attributor-enable=false",)
 
+
+class Recipe(NamedTuple):
+    """Which of LLVM's standard pipelines to run."""
+
+    machine: Machine
+    level: int
+    vectorize: bool = True
+    crosses_lanes: bool = True  # if not, the pass that folds such operations is left out, with its analysis
+
+
 # A pipeline runs only once. The next job's is built while the caller is busy with this job's answer.
 _Pipeline = tuple[binding.PassBuilder, binding.ModulePassManager]
-_spare_pipeline: dict[tuple[Machine, int, bool], _Pipeline] = {}
+_spare_pipeline: dict[Recipe, _Pipeline] = {}
 
 
 def initialize() -> None:
@@ -26,13 +37,9 @@ def initialize() -> None:
         binding.set_option("llvm2amd", option)
 
 
-def optimize(
-    module: binding.ModuleRef, machine: Machine, level: int, afterwards: ExitStack, vectorize: bool = True
-) -> None:
-    """Run LLVM's standard pipeline for `level`."""
-    key = (machine, level, vectorize and level >= 2)  # as clang has it
-    builder, passes = _spare_pipeline.pop(key) if key in _spare_pipeline else _build_pipeline(*key)
-    afterwards.callback(_build_spare_pipeline, *key)
+def optimize(module: binding.ModuleRef, recipe: Recipe, afterwards: ExitStack) -> None:
+    builder, passes = _spare_pipeline.pop(recipe) if recipe in _spare_pipeline else _build_pipeline(recipe)
+    afterwards.callback(_build_spare_pipeline, recipe)
     afterwards.enter_context(builder)
     afterwards.callback(_free, passes)
     passes.run(module, builder)
@@ -85,13 +92,16 @@ def _pass_builder(machine: Machine, level: int, vectorize: bool = False) -> bind
     return binding.create_pass_builder(_target_machine(machine), tuning)
 
 
-def _build_pipeline(machine: Machine, level: int, vectorize: bool) -> _Pipeline:
-    builder = _pass_builder(machine, level, vectorize)
+def _build_pipeline(recipe: Recipe) -> _Pipeline:
+    binding.set_option("llvm2amd", f"-amdgpu-enable-uniform-intrinsic-combine={int(recipe.crosses_lanes)}")
+    vectorize = recipe.vectorize and recipe.level >= 2  # as clang has it
+    builder = _pass_builder(recipe.machine, recipe.level, vectorize)
     return builder, builder.getModulePassManager()
 
 
-def _build_spare_pipeline(machine: Machine, level: int, vectorize: bool) -> None:
-    for key in [key for key in _spare_pipeline if key[:2] != (machine, level)]:
-        _free(_spare_pipeline.pop(key)[1])
-    if (machine, level, vectorize) not in _spare_pipeline:
-        _spare_pipeline[machine, level, vectorize] = _build_pipeline(machine, level, vectorize)
+def _build_spare_pipeline(recipe: Recipe) -> None:
+    for other in list(_spare_pipeline):
+        if (other.machine, other.level) != (recipe.machine, recipe.level):
+            _free(_spare_pipeline.pop(other)[1])
+    if recipe not in _spare_pipeline:
+        _spare_pipeline[recipe] = _build_pipeline(recipe)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import TypeVar
 
 from llvm2amd.errors import CompileError, InternalError
@@ -36,7 +37,17 @@ Locate = Callable[[str], str | Refusal]
 
 _workers: list[Worker] = []
 _idle: list[Worker] = []  # Appending and popping are atomic.
-_turns = threading.Semaphore(_MAX_WORKERS)
+
+
+def _free_turns() -> SimpleQueue[None]:
+    """A semaphore with one turn for each worker. `threading`'s own is written in Python, and slow."""
+    turns: SimpleQueue[None] = SimpleQueue()
+    for _ in range(_MAX_WORKERS):
+        turns.put(None)
+    return turns
+
+
+_turns = _free_turns()
 
 
 class _DeathError(CompileError):
@@ -139,16 +150,18 @@ def ask(
 
     A worker can also die of its past, or by another's hand, so the input is blamed only after a second try.
     """
-    with _turns:
+    _turns.get()
+    try:
         try:
-            try:
-                answer = _converse(_take_worker(), request, meanwhile, locate)
-            except _DeathError as death:
-                if death.certain:
-                    raise
-                answer = _converse(Worker(), request, None, locate)
+            answer = _converse(_take_worker(), request, meanwhile, locate)
         except _DeathError as death:
-            raise CompileError(f"{subject}: {death}") from None
+            if death.certain:
+                raise
+            answer = _converse(Worker(), request, None, locate)
+    except _DeathError as death:
+        raise CompileError(f"{subject}: {death}") from None
+    finally:
+        _turns.put(None)
     if isinstance(answer, Refusal):
         raise (InternalError if answer.internal else CompileError)(answer.message)
     assert isinstance(answer, kind)
@@ -224,7 +237,7 @@ def _stop_all() -> None:
 def _disown_all() -> None:
     """In a forked child, the workers are the parent's, and so are the threads that hold turns."""
     global _turns
-    _turns = threading.Semaphore(_MAX_WORKERS)
+    _turns = _free_turns()
     _idle.clear()
     for worker in list(_workers):
         worker.disown()

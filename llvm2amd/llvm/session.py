@@ -28,6 +28,9 @@ _C_FUNCTIONS = ("printf", *STRING_FUNCTIONS)
 _OPENCL_KERNEL_BODY = "__clang_ocl_kern_imp_"
 _CONTROL, _CONSTRUCTORS = "@__oclc_", "\n@llvm.global_"
 _DECLARATION = re.compile(r"\ndeclare [^@\n]*@([-\w$.]*)")  # a name in quotes is found as an empty one
+_OTHER_INTRINSIC = re.compile(  # than those that nearly every kernel has, and that stay within a lane
+    r"llvm\.amdgcn\.(?!workitem\.|workgroup\.|dispatch\.|implicitarg\.|s\.barrier|mfma\.|wmma\.)"
+)
 _FLUSH_DENORMALS = '"denormal-fp-math-f32"="preserve-sign,preserve-sign"'
 
 
@@ -174,8 +177,12 @@ class Session:
         if self._needs_optimizing:
             job = self._job
             self._pin_lane_reads()
-            middle_end.optimize(self._module, job.machine, job.opt_level, self._afterwards, job.vectorize)
+            recipe = middle_end.Recipe(job.machine, job.opt_level, job.vectorize, self._may_cross_lanes())
+            middle_end.optimize(self._module, recipe, self._afterwards)
         return unpin(str(self._module))
+
+    def _may_cross_lanes(self) -> bool:
+        return not self._only_sources or any(_OTHER_INTRINSIC.search(each.text) for each in self._job.sources)
 
     def _pin_lane_reads(self) -> None:
         if self._only_sources and not any(lane_readers(_declared(each)) for each in self._job.sources):

@@ -40,11 +40,12 @@ def _parse(request: Read, meanwhile: Callable[[], object] | None = None) -> Sour
 
 
 def _request(ir: object, name: str) -> Read:
-    if isinstance(ir, os.PathLike):
-        return _from_bytes(_read_file(ir), os.fsdecode(ir))
-    if isinstance(ir, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(ir), name)
-    if isinstance(ir, str) and "\n" not in ir and _LOOKS_LIKE_A_PATH.fullmatch(ir):
+    if not isinstance(ir, str):
+        if isinstance(ir, os.PathLike):
+            return _from_bytes(_read_file(ir), os.fsdecode(ir))
+        if isinstance(ir, bytes | bytearray | memoryview):
+            return _from_bytes(bytes(ir), name)
+    elif "\n" not in ir and _LOOKS_LIKE_A_PATH.fullmatch(ir):
         raise CompileError(f"a str is taken as IR text; to compile a file, pass pathlib.Path({ir!r})")
     if isinstance(ir, str) or _is_llvmlite_module(ir):
         text = str(ir).removeprefix("\ufeff")

@@ -81,8 +81,10 @@ def gains_from_more_optimization(source: Source, pairs_floats: bool) -> bool:
     """A second run of the middle end mostly finds nothing, except that it pairs accumulators which were
     optimised for a processor without packed arithmetic.
     """
+    if not pairs_floats or source.text.count(" = phi float ") < _MANY_ACCUMULATORS:
+        return False
     code = source.code
-    unpaired = pairs_floats and code.count(" = phi float ") >= _MANY_ACCUMULATORS
+    unpaired = code.count(" = phi float ") >= _MANY_ACCUMULATORS
     return unpaired and " = phi <2 x float> " not in code and not _MATRIX_INTRINSIC.search(code)
 
 

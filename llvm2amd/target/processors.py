@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from llvm2amd.errors import CompileError
@@ -191,15 +191,12 @@ class Target:
         options += [f"+{option}" for option, feature in _OPTIONAL_FEATURES.items() if feature in features]
         vars(self).update(vars(find_target(":".join([name, *settings]), ",".join(options))))
 
-    def has(self, feature: str) -> bool:
+    @cached_property
+    def has(self) -> Callable[[str], bool]:
         """Whether the target has a row of `FEATURES` or `ERRATA`; any other name is a KeyError."""
-        if feature in self.features:
-            return True
-        if feature not in FEATURES and feature not in ERRATA:
-            raise KeyError(f"no target feature is called {feature!r}")
-        return False
+        return (dict.fromkeys((*FEATURES, *ERRATA), False) | dict.fromkeys(self.features, True)).__getitem__
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         return LIMITS[self.generation]
 
@@ -226,7 +223,7 @@ class Target:
         """The target id, such as `gfx942:sramecc+:xnack-`."""
         return ":".join((self.name, *self.settings))
 
-    @property
+    @cached_property
     def llvm_features(self) -> str:
         """The chosen options, as LLVM's `-mattr` takes them."""
         options = [f"+wavefrontsize{self.wave_size}"]

@@ -115,9 +115,9 @@ def _worth_moving(
                     cost[chains.find(v)] += LOOP_WEIGHT**block.depth
     widths = {chains.find(regs[0]): len(regs) for regs in chains.results}
     live, spans = context.analysis(liveness, function), defaultdict[VReg, set[int]](set)
-    chained = set(chains.parent)
+    chained = live.numbering.subset(chains.parent)
     for block in function.blocks:
-        read = [v for inst in block.insts for v in inst.reads if v in chained]
+        read = [v for inst in block.insts for v in inst.reads if v in chains.parent]
         for v in read + live.among(block, chained):
             spans[chains.find(v)].add(block.index)
     moved = [0] * len(function.blocks)

@@ -55,23 +55,27 @@ class Coalescer:
         self._undefined: set[VReg] = set()  # such as the half of a packed operand that is not read
 
     def run(self, program: list[tuple[int, MachineInst, int]]) -> None:
+        glued_copies = False
         for _, inst, _ in program:
             if inst.op is UNDEF:
                 self._undefined.update(inst.writes)
-        for _, inst, _ in program:
-            if inst.op is not UNDEF and any(v in self._undefined for v in inst.writes):
-                self._undefined.difference_update(inst.writes)
+            elif inst.op is COPY and inst.flags & GLUED:
+                glued_copies = True
             if len(inst.writes) > 1:
                 for regs in inst.defs:
                     if type(regs) is tuple and len(regs) > 1 and not self._is_slice(regs):
                         self._form(regs)
+        for _, inst, _ in program if self._undefined else ():
+            if inst.op is not UNDEF and any(v in self._undefined for v in inst.writes):
+                self._undefined.difference_update(inst.writes)
         for point, inst, depth in program:
             if inst.op is COPY:
                 if inst.reads:
                     self._copies.append((depth, inst.writes[0], inst.reads[0]))
             elif len(inst.reads) > 1 or inst.ties:
                 self._constrain(inst, point, depth)
-        self._join_reloads(program)
+        if glued_copies:
+            self._join_reloads(program)
         self._copies.sort(key=lambda each: -each[0])
         for _, a, b in self._copies:
             if a.bank == b.bank and not self.merge(a, b):

@@ -35,9 +35,10 @@ def spill_held(function: MachineFunction, bank: int, limit: int, outcasts: Conta
     held = {v for inst in function.instructions() for v in inst.writes if v.bank == bank and v.linear}
     if not held:
         return 0
-    edges = Liveness(function).linear.out
+    live = Liveness(function)
     staying = {v for v in held if v not in outcasts}
-    taken = max(len(live.among(staying)) for live in edges)
+    crossing = live.numbering.subset(staying)
+    taken = max(len(edge.among(crossing)) for edge in live.linear.out)
     if 2 * taken >= limit:
         staying, taken = set(), 0
     slots = {v: _stand_in(v, STACK) for v in held - staying}

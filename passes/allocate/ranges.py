@@ -36,7 +36,6 @@ WRITE = 2
 STEP = 4
 Ranges = list[int]
 _SIBLINGS = 3
-_NONE: set[VReg] = set()
 
 
 def points_up_to(ranges: Ranges, point: int) -> int:
@@ -100,9 +99,9 @@ class LiveRanges:
         self.untied: set[MachineInst] = set()  # whose wish for a tie cannot be met
         self.awaited: set[VReg] = set()  # held by waiting lanes while an instruction writes all lanes
         self._open: dict[VReg, int] = {}  # the end of each range whose start is still to come
-        self._open_slots: dict[int, set[VReg]] = {}  # pages of a `LiveSet` that are known to be open
+        self._open_slots = nothing = live.numbering.subset([])  # those that are known to be open
         point = STEP * sum(len(block.insts) + len(block.tail) + 1 for block in function.blocks)
-        linear = logical = LiveSet({}, {}, 0)  # those that are open
+        linear = logical = nothing  # those that are open
         for block in reversed(function.blocks):
             self._enter(linear, live.linear.out[block.index], point)
             linear = live.linear.into[block.index]
@@ -119,18 +118,20 @@ class LiveRanges:
         """Cross from the start of one block to the end of the one before it."""
         if later is live_out:
             return
-        for number, page in later.pages.items():
-            kept = live_out.pages.get(number, _NONE)
-            if page is not kept and not _is_slot(bank_of(number)):
-                for v in page - kept:
+        numbering = live_out.numbering
+        for page, mask in later.masks.items():
+            kept = live_out.masks.get(page, 0)
+            if mask != kept and not _is_slot(bank_of(page)):
+                for v in numbering.registers(page, mask & ~kept):
                     self.of[v] += (self._open.pop(v), point)
-        for number, page in live_out.pages.items():
-            known = later.pages.get(number, _NONE)
-            if page is not known and self._open_slots.get(number) is not page:
-                for v in page - known:
+        for page, mask in live_out.masks.items():
+            slots = _is_slot(bank_of(page))
+            known = (self._open_slots if slots else later).masks.get(page, 0)
+            if mask != known and (new := numbering.registers(page, mask & ~known)):
+                for v in new:
                     self._open.setdefault(v, point)
-                if _is_slot(bank_of(number)):
-                    self._open_slots[number] = page
+                if slots:
+                    self._open_slots = self._open_slots.changed([], new)
 
     def _walk(self, block: MachineBlock, point: int, live: Liveness) -> int:
         opened, ranges, block_end = self._open, self.of, point
@@ -146,8 +147,8 @@ class LiveRanges:
                 start = self._special(inst, block, point, live)
             for v in inst.writes:
                 end = opened.pop(v, written + 1)
-                if _is_slot(v.bank):
-                    self._open_slots.pop(live.page_of.get(v, -1), None)
+                if _is_slot(v.bank) and v in self._open_slots:
+                    self._open_slots = self._open_slots.changed([v], [])
                 if v in ranges:
                     ranges[v] += (end, start)
                 else:  # nearly always, and `defaultdict` is slow to add one

@@ -68,8 +68,8 @@ def _choose(
     chosen: dict[VReg, MachineInst] = {}
     kept: set[VReg] = set()  # their operands
     for bank, over in excess.items():
-        candidates = {v for v in recipes if v.bank == bank and v in live.page_of}  # only those leave a block
-        taken: set[VReg] = set()
+        candidates = live.numbering.subset([v for v in recipes if v.bank == bank])  # that leave a block
+        taken = live.numbering.subset([])
         for block in sorted(function.blocks, key=lambda block: -over[block.index]):
             if over[block.index] <= 0:
                 break
@@ -87,7 +87,7 @@ def _choose(
                 ]
                 if all(sharers[source] >= _SHARERS for source in new):
                     chosen[v] = inst
-                    taken.add(v)
+                    taken = taken.changed([], [v])
                     kept.update(inst.reads)
                     need -= 1 - sum(source.bank == bank for source in new)
     return chosen
@@ -108,7 +108,7 @@ def _rewrite(block: MachineBlock, chosen: dict[VReg, MachineInst]) -> None:
         out.append(inst.renamed(names, {}) if names else inst)
         if not inst.flags & GLUED:
             chain = len(out)
-    block.insts = out
+    block.insts[:] = out
 
 
 def remake_values(function: MachineFunction, context: Context) -> bool:

@@ -1,94 +1,124 @@
-"""A set of virtual registers that costs little to change, however large it is.
+"""A set of virtual registers that costs little to change, however many a function has.
 
-Neighbouring blocks have nearly the same registers live. So a set is kept in pages, and one that is made from
-another shares each page that stays the same. No page ever changes.
+Each register has a bit in a page, and a set has a mask for each page that it uses. Registers that are defined
+together share a page. They tend to die together too, so a set has few.
 """
 
 from __future__ import annotations
 
-from llvm2amd.ir.machine import VReg
+from collections.abc import Iterable
 
-_PAGE = 32  # registers
-_BANK_BITS = 3
-_BANK = (1 << _BANK_BITS) - 1
-_NONE: set[VReg] = set()
+from llvm2amd.ir.machine import BANKS, VReg
 
-
-def page_number(bank: int, position: int) -> int:
-    """Of the register at this position among those of its bank. A page holds only one bank."""
-    return ((position // _PAGE) << _BANK_BITS) | bank
+_BIT_BITS, _BANK_BITS = 8, 3
+_BIT, _BANK = (1 << _BIT_BITS) - 1, (1 << _BANK_BITS) - 1
 
 
 def bank_of(page: int) -> int:
+    """A page holds only one bank."""
     return page & _BANK
 
 
-class LiveSet:
-    """`page_of` has the page number of each register that such a set can hold."""
+class Numbering:
+    """The registers that a family of sets can hold."""
 
-    __slots__ = ("page_of", "pages", "size")
+    __slots__ = ("_counts", "pages", "places")
 
-    def __init__(self, page_of: dict[VReg, int], pages: dict[int, set[VReg]], size: int) -> None:
-        self.page_of, self.pages, self.size = page_of, pages, size
+    def __init__(self) -> None:
+        self.places: dict[VReg, int] = {}  # the number of each one's page, and below that of its bit
+        self.pages: dict[int, list[VReg]] = {}
+        self._counts = [0] * len(BANKS)
 
-    def __contains__(self, v: VReg) -> bool:
-        page = self.pages.get(self.page_of.get(v, -1)) if self.size else None
-        return page is not None and v in page
+    def add(self, v: VReg) -> int:
+        """Gives the number of its page."""
+        position = self._counts[v.bank]
+        self._counts[v.bank] = position + 1
+        page = ((position >> _BIT_BITS) << _BANK_BITS) | v.bank
+        if not position & _BIT:
+            self.pages[page] = []
+        self.pages[page].append(v)
+        self.places[v] = (page << _BIT_BITS) | (position & _BIT)
+        return page
 
-    def members(self) -> set[VReg]:
-        found: set[VReg] = set()
-        for page in self.pages.values():
-            found.update(page)
+    def registers(self, page: int, mask: int) -> list[VReg]:
+        members, found = self.pages[page], []
+        while mask:
+            bit = mask.bit_length() - 1
+            found.append(members[bit])
+            mask ^= 1 << bit
         return found
 
-    def among(self, wanted: set[VReg]) -> list[VReg]:
-        return [v for page in self.pages.values() for v in page & wanted]
+    def subset(self, registers: Iterable[VReg]) -> LiveSet:
+        """The set of those that have a place."""
+        return LiveSet(self, {}, 0).changed([], [v for v in registers if v in self.places])
+
+
+class LiveSet:
+    """It never changes, so the blocks that have the same registers live can share one."""
+
+    __slots__ = ("masks", "numbering", "size")
+
+    def __init__(self, numbering: Numbering, masks: dict[int, int], size: int) -> None:
+        self.numbering, self.masks, self.size = numbering, masks, size
+
+    def __contains__(self, v: VReg) -> bool:
+        place = self.numbering.places.get(v, -1) if self.size else -1
+        return place >= 0 and (self.masks.get(place >> _BIT_BITS, 0) >> (place & _BIT)) & 1 == 1
+
+    def members(self) -> list[VReg]:
+        found: list[VReg] = []
+        for page, mask in self.masks.items():
+            found += self.numbering.registers(page, mask)
+        return found
+
+    def among(self, wanted: LiveSet) -> list[VReg]:
+        found: list[VReg] = []
+        for page, mask in self.masks.items():
+            if both := mask & wanted.masks.get(page, 0):
+                found += self.numbering.registers(page, both)
+        return found
 
     def count(self, bank: int) -> int:
         found = 0
-        for number, page in self.pages.items():
-            if bank_of(number) == bank:
-                found += len(page)
+        for page, mask in self.masks.items():
+            if bank_of(page) == bank:
+                found += mask.bit_count()
         return found
 
     def union(self, other: LiveSet) -> LiveSet:
         """One of the two itself, if it has all."""
         larger, smaller = (self, other) if self.size >= other.size else (other, self)
-        pages, size = larger.pages, larger.size
-        for number, page in smaller.pages.items():
-            own = larger.pages.get(number, _NONE)
-            if page is not own and not page <= own:
+        masks, size = larger.masks, larger.size
+        for page, mask in smaller.masks.items():
+            own = masks.get(page, 0)
+            if mask != own and (both := mask | own) != own:
                 if size == larger.size:
-                    pages = pages.copy()
-                both = pages[number] = page if own <= page else own | page
-                size += len(both) - len(own)
-        return larger if size == larger.size else LiveSet(self.page_of, pages, size)
+                    masks = masks.copy()
+                masks[page] = both
+                size += (both ^ own).bit_count()
+        return larger if size == larger.size else LiveSet(self.numbering, masks, size)
 
     def changed(self, lost: list[VReg], gained: list[VReg]) -> LiveSet:
         """Without the one list of registers, and with the other."""
         result = self
         for v in lost:
-            if v in result:
-                result = self._flip(result, v)
+            result = self._put(result, v, False)
         for v in gained:
-            if v not in result:
-                result = self._flip(result, v)
+            result = self._put(result, v, True)
         return result
 
-    def _flip(self, draft: LiveSet, v: VReg) -> LiveSet:
-        """Add a register to a draft that is made from this set, or take it out. What they share is copied."""
+    def _put(self, draft: LiveSet, v: VReg, inside: bool) -> LiveSet:
+        """Add a register to a draft, or take it out. The draft is this set itself until they differ."""
+        place = self.numbering.places[v]
+        page, bit = place >> _BIT_BITS, 1 << (place & _BIT)
+        mask = draft.masks.get(page, 0)
+        if (mask & bit != 0) == inside:
+            return draft
         if draft is self:
-            draft = LiveSet(self.page_of, self.pages.copy(), self.size)
-        number = self.page_of[v]
-        page = draft.pages.get(number)
-        if page is None or page is self.pages.get(number):
-            page = draft.pages[number] = set(page or _NONE)
-        if v in page:
-            page.remove(v)
-            draft.size -= 1
-            if not page:
-                del draft.pages[number]
+            draft = LiveSet(self.numbering, self.masks.copy(), self.size)
+        if mask == bit:
+            del draft.masks[page]
         else:
-            page.add(v)
-            draft.size += 1
+            draft.masks[page] = mask ^ bit
+        draft.size += 1 if inside else -1
         return draft

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.machine import BANKS, COPY, EARLY, PINNED, MachineBlock, MachineFunction, VReg
 from llvm2amd.location import NOWHERE
-from llvm2amd.passes.analysis.live_set import LiveSet, bank_of, page_number
+from llvm2amd.passes.analysis.live_set import LiveSet, Numbering, bank_of
 from llvm2amd.passes.analysis.work import MAX_LIVE_ACROSS_BLOCKS, too_many_live_values
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
 
 
-_PASSING_THROUGH = 8  # live registers for each instruction, beyond which copying their set is the slower way
+_PASSING_THROUGH = 2  # live registers for each instruction, beyond which listing them all is the slower way
 
 
 class Live:
@@ -29,15 +30,12 @@ class Liveness:
     def __init__(self, function: MachineFunction, only: set[VReg] | None = None) -> None:
         blocks = function.blocks
         solver = _Solver(blocks, only)
-        self.page_of = solver.page_of
-        self.logical = solver.solve([block.logical_succs for block in blocks], solver.logical, False)
-        self.linear = solver.solve([block.succs for block in blocks], solver.linear, True)
+        self.numbering = solver.numbering
+        self.logical = solver.solve([block.logical_succs for block in blocks], False)
+        self.linear = solver.solve([block.succs for block in blocks], True)
 
     def out(self, block: MachineBlock) -> set[VReg]:
-        found = self.logical.out[block.index].members()
-        for page in self.linear.out[block.index].pages.values():
-            found.update(page)
-        return found
+        return set(self.logical.out[block.index].members() + self.linear.out[block.index].members())
 
     def named_out(self, block: MachineBlock) -> set[VReg]:
         """`out`, which may lack those that the block does not name."""
@@ -48,7 +46,7 @@ class Liveness:
             v for inst in block.insts + block.tail for v in inst.reads + inst.writes if self.is_out(block, v)
         }
 
-    def among(self, block: MachineBlock, wanted: set[VReg]) -> list[VReg]:
+    def among(self, block: MachineBlock, wanted: LiveSet) -> list[VReg]:
         """Those that are in `out`."""
         return self.linear.out[block.index].among(wanted) + self.logical.out[block.index].among(wanted)
 
@@ -59,8 +57,8 @@ class Liveness:
         """How many of `out` are in each bank."""
         count = [0] * len(BANKS)
         for live in (self.linear, self.logical):
-            for number, page in live.out[block.index].pages.items():
-                count[bank_of(number)] = count[bank_of(number)] + len(page)
+            for page, mask in live.out[block.index].masks.items():
+                count[bank_of(page)] = count[bank_of(page)] + mask.bit_count()
         return count
 
     def peaks(self, block: MachineBlock) -> list[int]:
@@ -68,71 +66,66 @@ class Liveness:
         return _peaks(block, self.named_out(block), self.count_out(block))
 
 
-class _Effect:
-    """What a block does to the registers of one CFG that live beyond a block."""
+class _Lists:
+    """A list of registers for each block. They are stored end to end, which is far less to allocate."""
 
-    __slots__ = ("exposed", "killed")
+    __slots__ = ("ends", "registers")
 
     def __init__(self) -> None:
-        self.exposed: list[VReg] = []  # read before they are written
-        self.killed: list[VReg] = []  # the others that are written
+        self.registers: list[VReg] = []
+        self.ends = [0]
 
+    def close_block(self) -> None:
+        self.ends.append(len(self.registers))
 
-_NO_EFFECT = _Effect()
+    def of(self, index: int) -> list[VReg]:
+        return self.registers[self.ends[index] : self.ends[index + 1]]
 
 
 class _Solver:
     def __init__(self, blocks: list[MachineBlock], only: set[VReg] | None) -> None:
         self.blocks = blocks
-        self.linear, self.logical = [_NO_EFFECT] * len(blocks), [_NO_EFFECT] * len(blocks)
-        self.page_of: dict[VReg, int] = {}
-        self.counts = [0] * len(BANKS)
-        self.born: dict[VReg, int] = {}  # the first block that defines each linear one, or one past the last
-        self.youngest: dict[int, int] = {}  # the latest of those in each page
+        self.numbering = Numbering()  # of those that live beyond a block, in the order of their definitions
+        self.exposed = _Lists()  # read before they are written
+        self.written = _Lists()  # all that a block writes
+        self.births: dict[int, list[int]] = {}  # by page: the first block that defines each, or one too far
         if len(blocks) > 1:
             self._survey(only)
 
     def _survey(self, only: set[VReg] | None) -> None:
-        crossing: set[VReg] = set()
-        found: list[tuple[set[VReg], list[VReg]]] = []
-        for index, block in enumerate(self.blocks):
-            reads: set[VReg] = set()
-            writes: list[VReg] = []
-            for inst in reversed(block.insts + block.tail):
-                inst.step_back(reads)
+        written = _Lists()
+        seen: set[VReg] = set()
+        for block in self.blocks:
+            for inst in block.insts + block.tail:
+                for v in inst.reads:
+                    if v not in seen and (only is None or v in only):
+                        seen.add(v)
+                        self.exposed.registers.append(v)
                 for v in inst.writes:
-                    writes.append(v)
-            for v in reads:
-                if only is None or v in only:
-                    crossing.add(v)
-                    self._effect(v, index).exposed.append(v)
-            found.append((reads, writes))
-        for index, (reads, writes) in enumerate(found):
-            for v in writes:
+                    seen.add(v)
+                    written.registers.append(v)
+            self.exposed.close_block()
+            written.close_block()
+            seen.clear()
+        crossing = set(self.exposed.registers)
+        for index in range(len(self.blocks)):
+            for v in written.of(index):
                 if v in crossing:
                     self._number(v, index)
-                    if v not in reads:
-                        self._effect(v, index).killed.append(v)
-        for v in crossing.difference(self.page_of):
-            self._number(v, len(found))
-
-    def _effect(self, v: VReg, index: int) -> _Effect:
-        effects = self.linear if v.linear else self.logical
-        if effects[index] is _NO_EFFECT:
-            effects[index] = _Effect()
-        return effects[index]
+                    self.written.registers.append(v)
+            self.written.close_block()
+        for v in crossing.difference(self.numbering.places):
+            self._number(v, len(self.blocks))
 
     def _number(self, v: VReg, born: int) -> None:
-        """Those that are defined together share a page, since they tend to die together too."""
-        if v not in self.page_of:
-            page = self.page_of[v] = page_number(v.bank, self.counts[v.bank])
-            self.counts[v.bank] = self.counts[v.bank] + 1
-            if v.linear:
-                self.born[v] = self.youngest[page] = born
+        if v not in self.numbering.places:
+            self.births.setdefault(self.numbering.add(v), []).append(born)
 
-    def solve(self, succs: list[list[MachineBlock]], effects: list[_Effect], linear: bool) -> Live:
-        nothing = LiveSet(self.page_of, {}, 0)
+    def solve(self, succs: list[list[MachineBlock]], linear: bool) -> Live:
+        nothing = LiveSet(self.numbering, {}, 0)
         into, out = [nothing] * len(succs), [nothing] * len(succs)
+        if not self.numbering.places:
+            return Live(into, out)
         headers = [
             succ.index for index, targets in enumerate(succs) for succ in targets if succ.index <= index
         ]
@@ -146,10 +139,7 @@ class _Solver:
                 if linear and len(succs[index]) > 1:
                     live = self._defined_by(index, live)
                 if live.size != out[index].size or into[index] is nothing:
-                    out[index], into[index] = (
-                        live,
-                        live.changed(effects[index].killed, effects[index].exposed),
-                    )
+                    out[index], into[index] = live, self._before(index, live, linear)
                 total += live.size
                 if total > MAX_LIVE_ACROSS_BLOCKS:
                     raise too_many_live_values(
@@ -157,12 +147,20 @@ class _Solver:
                     )
         return Live(into, out)
 
+    def _before(self, index: int, live: LiveSet, linear: bool) -> LiveSet:
+        gained = [v for v in self.exposed.of(index) if v.linear == linear]
+        return live.changed([v for v in self.written.of(index) if v.linear == linear], gained)
+
     def _defined_by(self, index: int, live: LiveSet) -> LiveSet:
         """The wave skips a block when no lane is active, so a path can miss a definition. No lane reaches the
         uses on that path either, so a register is never live ahead of its first definition.
         """
-        young = [page for number, page in live.pages.items() if self.youngest[number] > index]
-        return live.changed([v for page in young for v in page if self.born[v] > index], [])
+        young: list[VReg] = []
+        for page, mask in live.masks.items():
+            births = self.births[page]
+            if births[mask.bit_length() - 1] > index:
+                young += self.numbering.registers(page, mask & (-1 << bisect_right(births, index)))
+        return live.changed(young, [])
 
 
 def liveness(function: MachineFunction, context: Context) -> Liveness:

@@ -31,23 +31,30 @@ from llvm2amd.location import NOWHERE
 from llvm2amd.passes.banks.operands import legal_sources
 from llvm2amd.passes.banks.pieces import Pieces, is_in_bank
 from llvm2amd.passes.manager import Context
+from llvm2amd.target.processors import Target
 
 # Dwords of one bank, ahead of one loop. More would only be spilled, after they had slowed the allocator.
 _HOISTED_CONSTANTS = 64
+_OTHER_SGPRS = 8  # that constants and lane masks must leave, for pointers and the like
 
 
 class _Home:
     """A block, as a place for copies."""
 
-    def __init__(self, block: MachineBlock, preheaders: list[_Home]) -> None:
+    def __init__(self, block: MachineBlock, preheaders: list[_Preheader]) -> None:
         self.block = block
         self.preheaders = preheaders  # of the loops that it is in, the outermost first
         self.names: dict[tuple[int, Pieces], Tuple] = {}  # of the copies, by bank and source
         self.made: set[VReg] = set()  # the first register of each copy that is in place
+
+
+class _Preheader(_Home):
+    def __init__(self, block: MachineBlock, preheaders: list[_Preheader], sgprs: int) -> None:
+        super().__init__(block, preheaders)
         self.hoisted: list[MachineInst] = []
+        self.hoist_at = 0  # where those go among the block's instructions
         self.constants: dict[int, set[Pieces]] = {}  # those admitted, by bank
-        self.room = [_HOISTED_CONSTANTS] * len(BANKS)
-        self.hoist_at = 0  # where `hoisted` goes among the block's instructions
+        self.room = [sgprs if bank == SGPR else _HOISTED_CONSTANTS for bank in BANKS]
 
     def admits(self, bank: int, constants: Pieces) -> bool:
         """May these be hoisted to here? The first to ask get the room."""
@@ -62,6 +69,13 @@ def legalize(function: MachineFunction, context: Context) -> None:
     _Legalizer(function, context).run()
 
 
+def _sgprs_for_constants(function: MachineFunction, target: Target) -> int:
+    """Each branch that lanes wait at can hold two masks: its condition, and the lanes that came to it."""
+    deepest = max([len(block.waiting) for block in function.blocks if block.depth], default=0)
+    masks = 2 * deepest * target.wave_size // 32
+    return min(_HOISTED_CONSTANTS, target.max_sgprs - masks - _OTHER_SGPRS)
+
+
 def _wanted(rebank: MachineInst) -> Pieces:
     return tuple([source[0] if type(source) is tuple else cast(int, source) for source in rebank.srcs])
 
@@ -73,16 +87,19 @@ class _Legalizer:
         self.born: dict[VReg, int] = {}  # the block of each register that is defined inside a loop
         self.out: list[MachineInst] = []
         self.origin = NOWHERE
-        preheaders: list[_Home] = []
+        sgprs = _sgprs_for_constants(function, context.target)
+        preheaders: list[_Preheader] = []
         for block in function.blocks:
-            self.here = _Home(block, preheaders[: block.depth])
+            around = preheaders[: block.depth] if len(preheaders) > block.depth else preheaders
+            self.here = _Home(block, around)
+            if any(inst.op is BEFORE_LOOP for inst in block.insts):
+                self.here = preheader = _Preheader(block, around, sgprs)
+                preheaders = [*around, preheader]
             self.homes.append(self.here)
-            if self._survey(block):
-                preheaders = [*self.here.preheaders, self.here]
+            self._survey(block)
 
-    def _survey(self, block: MachineBlock) -> bool:
-        """Learn selection's names for its copies, so that operands can share them. True for a preheader."""
-        is_preheader = False
+    def _survey(self, block: MachineBlock) -> None:
+        """Learn selection's names for its copies, so that operands can share them."""
         for inst in block.insts + block.tail:
             if inst.op is REBANK or inst.op is OWN_REBANK:
                 bank, pieces = inst.writes[0].bank, _wanted(inst)
@@ -90,20 +107,18 @@ class _Legalizer:
                 self.born.update(dict.fromkeys(inst.writes, home.block.index))
                 if inst.op is REBANK:
                     home.names.setdefault((bank, pieces), inst.writes)
-            elif inst.op is BEFORE_LOOP:
-                is_preheader = True
             elif block.depth:
                 for v in inst.writes:
                     self.born[v] = block.index
-        return is_preheader
 
     def run(self) -> None:
         for home in self.homes:
             self.here, block = home, home.block
-            block.insts = self._rewrite(block.insts)
-            block.tail = self._rewrite(block.tail)
+            block.insts[:] = self._rewrite(block.insts)
+            block.tail[:] = self._rewrite(block.tail)
         for home in self.homes:
-            home.block.insts[home.hoist_at : home.hoist_at] = home.hoisted
+            if isinstance(home, _Preheader):
+                home.block.insts[home.hoist_at : home.hoist_at] = home.hoisted
 
     def _rewrite(self, insts: list[MachineInst]) -> list[MachineInst]:
         out: list[MachineInst] = []
@@ -116,7 +131,7 @@ class _Legalizer:
                 self._make(self._home(pieces, inst.writes[0].bank), inst.writes, pieces)
                 continue
             elif inst.op is BEFORE_LOOP:
-                self.here.hoist_at = len(out)
+                cast(_Preheader, self.here).hoist_at = len(out)
                 continue
             out.append(inst)
         return out
@@ -150,7 +165,7 @@ class _Legalizer:
         if regs[0] not in home.made:
             home.made.add(regs[0])
             moves = [self._move(new, old) for new, old in zip(regs, pieces, strict=True)]
-            (self.out if home is self.here else home.hoisted).extend(moves)
+            (self.out if home is self.here else cast(_Preheader, home).hoisted).extend(moves)
 
     def _move(self, new: VReg, old: VReg | int) -> MachineInst:
         if isinstance(old, VReg) and old.bank != SGPR and new.bank == SGPR:

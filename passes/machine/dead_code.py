@@ -8,43 +8,39 @@ modifier, an address or SCC leave it unread:
 
 from __future__ import annotations
 
-from itertools import count
-
 from llvm2amd.ir.machine import EFFECT, GLUED, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.manager import Context
 
 
 def remove_dead_instructions(function: MachineFunction, context: Context) -> None:
     needed: set[VReg] = set()
-    parts = [part for block in function.blocks for part in (block.insts, block.tail)]
-    # Only a variable of a loop is read ahead of a definition, so two rounds nearly always do.
-    for rounds in count(1):
-        dropped: set[VReg] = set()
-        kept = [_sweep(part, needed, dropped) for part in reversed(parts)]
-        if needed.isdisjoint(dropped):
+    doubtful = [part for block in reversed(function.blocks) for part in (block.tail, block.insts)]
+    # Only a variable of a loop is read ahead of a definition, so one round mostly does.
+    while True:
+        dropped: list[MachineInst] = []
+        changed = [(part, kept) for part in doubtful if (kept := _sweep(part, needed, dropped)) != part]
+        if not any(v in needed for inst in dropped for v in inst.writes):
             break
-        if rounds > 1:
-            _need_sources(parts, needed)
-    in_order = reversed(kept)
-    for block in function.blocks:
-        block.insts, block.tail = next(in_order), next(in_order)
+        _need_sources(dropped, needed)
+        doubtful = [part for part, _ in changed]
+    for part, kept in changed:
+        part[:] = kept
 
 
-def _need_sources(parts: list[list[MachineInst]], needed: set[VReg]) -> None:
+def _need_sources(insts: list[MachineInst], needed: set[VReg]) -> None:
     """Add all that the needed registers are made from. A sweep would follow only one back edge."""
     writers: dict[VReg, list[MachineInst]] = {}
-    for part in parts:
-        for inst in part:
-            for v in inst.writes:
-                writers.setdefault(v, []).append(inst)
-    work = list(needed)
+    for inst in insts:
+        for v in inst.writes:
+            writers.setdefault(v, []).append(inst)
+    work = [v for v in writers if v in needed]
     while work:
         for inst in writers.get(work.pop(), ()):
             work += [v for v in inst.reads if v not in needed]
             needed.update(inst.reads)
 
 
-def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: set[VReg]) -> list[MachineInst]:
+def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: list[MachineInst]) -> list[MachineInst]:
     kept = []
     follower_kept = False
     for inst in reversed(insts):
@@ -57,7 +53,7 @@ def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: set[VReg]) -> l
                 inst.flags &= ~GLUED
             kept.append(inst)
         else:
-            dropped.update(inst.writes)
+            dropped.append(inst)
             follower_kept = False
             continue
         for v in inst.reads:

@@ -116,7 +116,7 @@ class _Gatherer:
                 if srcs is not inst.srcs:
                     inst, self.changed = inst.with_operands(inst.defs, srcs), True
             out.append(inst)
-        block.insts = out
+        block.insts[:] = out
 
     def _gather(self, regs: Tuple, block: MachineBlock, reader: MachineInst, out: list[MachineInst]) -> Tuple:
         if self.tuples.get(regs[0]) == regs:
@@ -169,7 +169,18 @@ def _is_plain(regs: Tuple) -> bool:
     return all(v.bank == VGPR and v.fixed < 0 and not v.linear for v in regs)
 
 
+def _reads_a_tuple(function: MachineFunction) -> bool:
+    for block in function.blocks:
+        for inst in block.insts:
+            for regs in inst.srcs if len(inst.reads) > 1 else ():
+                if type(regs) is tuple and len(regs) > 1 and _is_plain(regs):
+                    return True
+    return False
+
+
 def gather_tuples(function: MachineFunction, context: Context) -> bool:
+    if not _reads_a_tuple(function):
+        return False
     peak = max(each[VGPR] for each in context.analysis(pressure, function))
     room = spending_limit(context.analysis(budget, function).vgprs_free_up_to(peak)) - peak
     gatherer = _Gatherer(function, room, context.target.has("aligned_vgprs"))

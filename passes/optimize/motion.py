@@ -121,7 +121,7 @@ def sink_values(function: Function, context: Context) -> bool:
                 if needed_in.get(arg) != index:
                     _note_use(needed_in, tree, arg, index)
     for block, values in zip(blocks, arrivals, strict=True):
-        block.insts = values[:0:-1]
+        block.insts[:] = values[:0:-1]
     return True
 
 

@@ -80,8 +80,7 @@ class Rewriter(Builder):
             block.phis, block.insts = [], []
             for values, kept in ((phis, block.phis), (waiting, block.insts)):
                 for value in values:
-                    if replaced and any(arg in replaced for arg in value.args):
-                        value.args = [replaced.get(arg, arg) for arg in value.args]
+                    self._update_arguments(value)
                     if only is not None and value.op not in only:
                         kept.append(value)
                         home[value] = block
@@ -90,10 +89,15 @@ class Rewriter(Builder):
                     result = visit(value)
                     if result is not value:
                         self.replace(value, result)
-            block.term.args = [replaced.get(arg, arg) for arg in block.term.args]
-        for block in self.function.blocks:
+            self._update_arguments(block.term)
+        for block in self.function.blocks if replaced else ():
             for phi in block.phis:
-                phi.args = [replaced.get(arg, arg) for arg in phi.args]
+                self._update_arguments(phi)
+
+    def _update_arguments(self, value: Value) -> None:
+        replaced = self._replaced
+        if replaced and any(arg in replaced for arg in value.args):
+            value.args = [replaced.get(arg, arg) for arg in value.args]
 
     def replace(self, value: Value, result: Value) -> None:
         self._replaced[value] = result

@@ -44,7 +44,8 @@ def clean_branches(code: Code, context: Context) -> None:
 def _take_apart(blocks: list[CodeBlock]) -> dict[str, _Node]:
     nodes: dict[str, _Node] = {}
     for block, following in zip_longest(blocks, blocks[1:]):
-        insts, block.insts = block.insts, []
+        insts = block.insts.copy()
+        block.insts.clear()
         node = nodes[block.label] = _Node(block)
         for inst in insts:
             unit = inst.op.unit

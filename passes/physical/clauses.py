@@ -47,7 +47,7 @@ def break_replayed_runs(code: Code, context: Context) -> None:
                 written |= writes
             run = kind
             result.append(inst)
-        block.insts = result
+        block.insts[:] = result
 
 
 def _is_load(op: Opcode) -> bool:
@@ -70,7 +70,7 @@ def form_clauses(code: Code, context: Context) -> None:
                 result += _in_clause(clause, loads)
                 loads = []
             (loads if is_load else result).append(inst)
-        block.insts = result + _in_clause(clause, loads)
+        block.insts[:] = result + _in_clause(clause, loads)
 
 
 def _in_clause(clause: Opcode, loads: list[Instruction]) -> list[Instruction]:

@@ -57,7 +57,9 @@ def rewrite_forward(
     while queue:
         index = heappop(queue)
         queued.remove(index)
-        rewritten[index], state = walk(blocks[index].insts, states[index])
+        insts, state = walk(blocks[index].insts, states[index])
+        if index in rewritten or insts != blocks[index].insts:
+            rewritten[index] = insts
         for successor in following[index]:
             if successor not in states:
                 states[successor] = state
@@ -69,4 +71,4 @@ def rewrite_forward(
                 queued.add(successor)
                 heappush(queue, successor)
     for index, insts in rewritten.items():
-        blocks[index].insts = insts
+        blocks[index].insts[:] = insts

@@ -8,9 +8,9 @@ instruction that crosses lanes, so the permutes count too.
 from __future__ import annotations
 
 from llvm2amd.ir.physical import Code
-from llvm2amd.isa.instruction import Instruction
+from llvm2amd.isa.instruction import Instruction, Opcode
 from llvm2amd.isa.registers import vgpr
-from llvm2amd.passes.physical.effects import VECTORS, Effects
+from llvm2amd.passes.physical.effects import VECTORS, Effects, opcodes_in
 from llvm2amd.passes.physical.flow import rewrite_forward
 
 # 26 wait states, if every instruction in between is paired and the reader then moves up as far as it can.
@@ -24,12 +24,18 @@ def _join(a: Fresh, b: Fresh) -> Fresh:
     return {mask: max(a.get(mask, 0), b.get(mask, 0)) for mask in a | b}
 
 
+def _crosses_lanes(op: Opcode) -> bool:
+    return "dpp" in op.form or op.is_permlane
+
+
 def readers_of_fresh_dpp(code: Code, effects: Effects) -> set[Instruction]:
     readers: set[Instruction] = set()
+    if code.kernel and not any(_crosses_lanes(op) or op.is_call for op in opcodes_in(code)):
+        return readers
 
     def walk(insts: list[Instruction], fresh: Fresh) -> tuple[list[Instruction], Fresh]:
         for inst in insts:
-            crosses = "dpp" in inst.op.form or inst.op.is_permlane
+            crosses = _crosses_lanes(inst.op)
             if not (fresh or crosses or inst.op.is_call):
                 continue
             reads, writes = effects[inst]

@@ -310,4 +310,4 @@ def apply_memory_model(code: Code, context: Context) -> None:
                 result += steps
             else:
                 result.append(inst)
-        block.insts = result
+        block.insts[:] = result

@@ -40,7 +40,7 @@ def tidy(code: Code, context: Context) -> None:
                 out[-1] = Instruction(by_vcc[inst.op], [], inst.srcs, origin=inst.origin)
             elif inst.hint is not Hint.SOLE_USE or not (narrows and _narrow_directly(out, inst, isa)):
                 out.append(inst)
-        block.insts = out
+        block.insts[:] = out
 
 
 def _without_repeated_moves(insts: list[Instruction]) -> Iterator[Instruction]:

@@ -222,8 +222,10 @@ def apply_workarounds(code: Code, context: Context) -> bool:
         return False
     blocks, code.blocks = code.blocks, []
     for block in blocks:
-        insts, block.insts = block.insts, []
         code.blocks.append(block)
+        if not any(inst.op.name in rewrites for inst in block.insts):
+            continue
+        insts, block.insts = block.insts, []
         for inst in insts:
             if inst.op.name not in rewrites:
                 code.blocks[-1].insts.append(inst)

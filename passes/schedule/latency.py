@@ -200,7 +200,8 @@ def _schedule_block(
             region = _Region(nodes, Headroom(nodes, after, limit, room, target), in_flight)
             result[start:end] = region.run()
             stalls += region.now - len(insts)
-    block.insts = result
+    if result != block.insts:
+        block.insts = result
     return stalls
 
 

@@ -58,20 +58,21 @@ def sink_loads(function: MachineFunction, context: Context) -> bool:
     if peak <= context.analysis(budget, function).vgprs or len(function.blocks) == 1:
         return False
     sinker = _Sinker(function)
-    arrivals: dict[MachineBlock, list[MachineInst]] = {block: [] for block in function.blocks}
+    arrivals: dict[MachineBlock, list[MachineInst]] = {}
     for block in reversed(function.blocks):
         kept: list[MachineInst] = []
         for inst in reversed(block.insts):
             place = sinker.destination(inst, block)
-            (kept if place is block else arrivals[place]).append(inst)
+            (kept if place is block else arrivals.setdefault(place, [])).append(inst)
             sinker.note(inst, place)
-        block.insts = kept[::-1]
+        if len(kept) < len(block.insts):
+            block.insts[:] = kept[::-1]
     for block, moved in arrivals.items():
         phis = next(
             (at for at, inst in enumerate(block.insts) if not _reads_phi(inst, sinker)), len(block.insts)
         )
         block.insts[phis:phis] = reversed(moved)
-    return True
+    return bool(arrivals)
 
 
 def _reads_phi(inst: MachineInst, sinker: _Sinker) -> bool:

@@ -67,7 +67,8 @@ def _callee(outer: ModuleScope, head: str) -> Callee:
     type, target = outer.types.split(head.partition(" ")[2] if head.startswith("addrspace(") else head)
     if intrinsic:
         declared = _declared_result(outer, symbol)
-        result = Parameter(range=result.range or declared.range, align=result.align or declared.align)
+        if declared is not PLAIN:
+            result = Parameter(range=result.range or declared.range, align=result.align or declared.align)
         return Callee(intrinsic, "", type, flags, result.known)
     fixed = -1
     if target.startswith("("):  # Only a variadic call spells out its parameters.

@@ -62,7 +62,8 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
         names.append(name)
     reference = _GROUP.search(line, end)
     group = outer.groups[reference[0]] if reference else {}
-    function.returned = Parameter(signext=result_attrs.signext, zeroext=result_attrs.zeroext)
+    if result_attrs is not PLAIN:
+        function.returned = Parameter(signext=result_attrs.signext, zeroext=result_attrs.zeroext)
     function.uniform_workgroups = group.get("uniform-work-group-size") in ("true", "")
     _attach(outer, function, dict(_ATTACHMENT.findall(line[end:])))
     _size_workgroup(function, group)

@@ -24,7 +24,7 @@ from llvm2amd.location import NOWHERE
 
 MAX_INITIALISER_BYTES = 128 << 20
 
-_VARIABLE = re.compile(r"(@\S+) = (.*?)\b(global|constant|alias|ifunc) (.*)")
+_VARIABLE = re.compile(r"(@\S+) = ((?:\S+ )*?)(global|constant|alias|ifunc) (.*)")
 _SYMBOL = re.compile(r"@[^ (),\]]+")
 _ADDRESS_SPACE = re.compile(r"addrspace\((\d+)\)")
 _FOR_THE_COMPILER = re.compile(r"llvm\.(?!amdgcn\.)")  # LLVM's LDS layout makes real variables with that name
@@ -61,7 +61,8 @@ def read_module(text: str, with_symbols: bool = False) -> Module:
 def _read(scope: ModuleScope, outline: _Outline) -> None:
     copy_aliased_kernels(outline.variables, outline.functions)
     for scope.line in outline.variables:
-        _declare_variable(scope, mask(scope.line))
+        if not scope.line.startswith(_USED_LISTS):
+            _declare_variable(scope, mask(scope.line))
     bodies = []
     for scope.line, body, first in outline.functions:
         if declared := _declare_function(scope, mask(scope.line), bool(body)):

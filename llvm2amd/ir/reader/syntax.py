@@ -13,7 +13,6 @@ from llvm2amd.ir import types
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout
 from llvm2amd.ir.types import Type
 
-_QUOTED = re.compile(r'"([^"]*)"')
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _NO_NESTED_COMMA = re.compile(r"(?:[^(\[{<]++|[(\[{<][^,(\[{<>}\])]*+[>}\])])*+")
 _PUNCTUATION = re.compile(r"[(\[{<>}\]),]")
@@ -44,7 +43,12 @@ def unescape(text: str) -> bytes:
 
 
 def mask(line: str) -> str:
-    return _QUOTED.sub(lambda m: f'"{unescape(m[1]).hex()}"', line) if '"' in line else line
+    if '"' not in line:
+        return line
+    pieces = line.split('"')
+    for at in range(1, len(pieces) - 1, 2):
+        pieces[at] = unescape(pieces[at]).hex()
+    return '"'.join(pieces)
 
 
 def unquote(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from llvm2amd.codeobject.program import Program
 from llvm2amd.errors import CompileError
@@ -75,11 +76,12 @@ def generate(text: str, target: Target, options: Options) -> Program:
 
 def _break_cycles(context: Context) -> None:
     """The IR is then freed at once. Leaving it for Python's collector to find takes a sixth of a compile."""
+    nothing: list[Any] = []
     for function in context.module.functions.values():
         for block in function.blocks:
-            block.preds, block.succs = [], []
+            block.preds = block.succs = nothing
             for phi in block.phis:
-                phi.args = []
+                phi.args = nothing
     for machine in context.machine.values():
         for each in machine.blocks:
-            each.succs, each.logical_succs, each.waiting, each.same_lanes = [], [], [], []
+            each.succs = each.logical_succs = each.waiting = each.same_lanes = nothing

@@ -26,7 +26,7 @@ from llvm2amd.isa.tables import Isa
 from llvm2amd.passes.allocate.assign import NO_RIVAL, ORDERS, RegisterFile, in_order_of_time, start
 from llvm2amd.passes.allocate.coalesce import Coalescer, Group
 from llvm2amd.passes.allocate.parity import wish_for_pairs
-from llvm2amd.passes.allocate.ranges import READ, STEP, WRITE, LiveRanges, Ranges, numbered, occupy
+from llvm2amd.passes.allocate.ranges import READ, STEP, WRITE, LiveRanges, Numbered, Ranges, occupy
 from llvm2amd.passes.allocate.split import Splitter
 from llvm2amd.passes.allocate.wide_spills import join_slots
 from llvm2amd.passes.analysis.liveness import Liveness
@@ -84,7 +84,7 @@ class Attempt:
         self.used = [0] * len(BANKS)
         self.holders: list[int] = []
         self.saved: list[int] = []
-        program = numbered(function)
+        program = Numbered(function)
         self.coalescer.run(program)
         self._collect(program)
         self.splitter.uses_scratch = bool(self.groups[STACK])
@@ -150,11 +150,11 @@ class Attempt:
         for block, (insts, tail) in zip(function.blocks, self.code, strict=True):
             block.insts, block.tail = self._final(insts), self._final(tail)
 
-    def _collect(self, program: list[tuple[int, MachineInst, int]]) -> None:
+    def _collect(self, program: Numbered) -> None:
         """List the groups in program order, with their hints, and mark the registers that are taken."""
         coalescer, seen = self.coalescer, set()
         replays, overlaps = self.target.has("xnack"), self.target.has("wmma_coexecution_hazard")
-        for point, original, _ in program:
+        for at, original in enumerate(program.insts):
             for inst in coalescer.rewritten.get(original) or (original,):
                 for v in inst.writes:
                     if v.fixed >= 0:
@@ -164,11 +164,11 @@ class Attempt:
                         seen.add(group)
                         self.groups[v.bank].append(group)
             if (replays and inst.op.unit in ("vmem", "flat")) or (inst.op.xdl and overlaps):
-                self.lingering.add(point + WRITE)
+                self.lingering.add(program.point(at) + WRITE)
             if inst.op.unit == "valu" and inst.writes:
                 self._note_preferences(inst)
             elif inst.clobbers:
-                self._reserve_clobbers(inst, point)
+                self._reserve_clobbers(inst, program.point(at))
             elif inst.op is PICK or inst.op is PUT:  # an index must not carry into s_set_vgpr_msb's bits
                 coalescer.group(inst.reads[0]).within = _LOW_VGPRS
         for groups in self.groups:

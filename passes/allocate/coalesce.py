@@ -22,7 +22,7 @@ from llvm2amd.ir.machine import (
     VReg,
     copy_for,
 )
-from llvm2amd.passes.allocate.ranges import GATHER, WRITE, LiveRanges, Ranges, intersection, occupy
+from llvm2amd.passes.allocate.ranges import GATHER, WRITE, LiveRanges, Numbered, Ranges, intersection, occupy
 
 
 class Group:
@@ -54,9 +54,9 @@ class Coalescer:
         self._copies: list[tuple[int, VReg, VReg]] = []
         self._undefined: set[VReg] = set()  # such as the half of a packed operand that is not read
 
-    def run(self, program: list[tuple[int, MachineInst, int]]) -> None:
+    def run(self, program: Numbered) -> None:
         glued_copies = False
-        for _, inst, _ in program:
+        for inst in program.insts:
             if inst.op is UNDEF:
                 self._undefined.update(inst.writes)
             elif inst.op is COPY and inst.flags & GLUED:
@@ -65,15 +65,15 @@ class Coalescer:
                 for regs in inst.defs:
                     if type(regs) is tuple and len(regs) > 1 and not self._is_slice(regs):
                         self._form(regs)
-        for _, inst, _ in program if self._undefined else ():
+        for inst in program.insts if self._undefined else ():
             if inst.op is not UNDEF and any(v in self._undefined for v in inst.writes):
                 self._undefined.difference_update(inst.writes)
-        for point, inst, depth in program:
+        for at, inst in enumerate(program.insts):
             if inst.op is COPY:
                 if inst.reads:
-                    self._copies.append((depth, inst.writes[0], inst.reads[0]))
+                    self._copies.append((program.depth(at), inst.writes[0], inst.reads[0]))
             elif len(inst.reads) > 1 or inst.ties:
-                self._constrain(inst, point, depth)
+                self._constrain(inst, program.point(at), program.depth(at))
         if glued_copies:
             self._join_reloads(program)
         self._copies.sort(key=lambda each: -each[0])
@@ -81,10 +81,10 @@ class Coalescer:
             if a.bank == b.bank and not self.merge(a, b):
                 self.hint(a, b)
 
-    def _join_reloads(self, program: list[tuple[int, MachineInst, int]]) -> None:
+    def _join_reloads(self, program: Numbered) -> None:
         """Reloads that are glued together get consecutive registers, so that one access can do them all."""
         run: list[VReg] = []
-        for _, inst, _ in program:
+        for inst in program.insts:
             reloads = inst.op is COPY and inst.reads and inst.reads[0].bank == STACK
             if reloads:
                 run += inst.writes

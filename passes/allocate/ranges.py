@@ -211,13 +211,20 @@ class LiveRanges:
         return point + READ
 
 
-def numbered(function: MachineFunction) -> list[tuple[int, MachineInst, int]]:
-    """Each instruction with its first point and its loop depth."""
-    result = []
-    point = 0
-    for block in function.blocks:
-        for inst in block.insts + block.tail:
-            point += STEP
-            result.append((point, inst, block.depth))
-        point += STEP
-    return result
+class Numbered:
+    """All the instructions in order. It works out the first point and the loop depth of those asked about."""
+
+    def __init__(self, function: MachineFunction) -> None:
+        self.insts: list[MachineInst] = []
+        self.blocks: list[int] = []  # the index of each one's block
+        self.depths = [block.depth for block in function.blocks]
+        for index, block in enumerate(function.blocks):
+            self.insts += block.insts
+            self.insts += block.tail
+            self.blocks += [index] * (len(block.insts) + len(block.tail))
+
+    def point(self, at: int) -> int:
+        return STEP * (at + 1 + self.blocks[at])
+
+    def depth(self, at: int) -> int:
+        return self.depths[self.blocks[at]]

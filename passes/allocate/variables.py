@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from llvm2amd.ir.machine import COPY, MachineFunction, MachineInst, VReg
 from llvm2amd.passes.allocate.coalesce import Coalescer, Group
-from llvm2amd.passes.allocate.ranges import LiveRanges, numbered
+from llvm2amd.passes.allocate.ranges import LiveRanges
 from llvm2amd.passes.analysis.liveness import Liveness
 
 Parts = tuple[list[MachineInst], list[MachineInst]]
@@ -36,8 +36,8 @@ def merge_variables(function: MachineFunction) -> list[Parts]:
     live = Liveness(function, only={v for inst in related for v in inst.reads + inst.writes})
     coalescer = Coalescer(LiveRanges(function, live), aligned_vectors=False)
     bound = _bound_results(function)
-    depths = [(depth, inst) for _, inst, depth in numbered(function)]
-    for _, inst in sorted(depths, key=lambda each: each[0], reverse=True):  # deepest loops first
+    deepest_first = sorted(function.blocks, key=lambda block: -block.depth)
+    for inst in [inst for block in deepest_first for inst in block.insts + block.tail]:
         if inst.op is COPY and inst.reads:
             a, b = inst.writes[0], inst.reads[0]
             alike = (a.bank, a.linear) == (b.bank, b.linear)

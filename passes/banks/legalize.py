@@ -82,21 +82,32 @@ def _wanted(rebank: MachineInst) -> Pieces:
 
 class _Legalizer:
     def __init__(self, function: MachineFunction, context: Context) -> None:
-        self.context = context
-        self.homes: list[_Home] = []
+        self.function, self.context = function, context
+        self.here = _Home(function.blocks[0], [])
         self.born: dict[VReg, int] = {}  # the block of each register that is defined inside a loop
         self.out: list[MachineInst] = []
         self.origin = NOWHERE
-        sgprs = _sgprs_for_constants(function, context.target)
+
+    def run(self) -> None:
+        sgprs = _sgprs_for_constants(self.function, self.context.target)
         preheaders: list[_Preheader] = []
-        for block in function.blocks:
+        sharing: list[_Home] = []  # Those in and before loops share copies, so all are surveyed first.
+        for block in self.function.blocks:
             around = preheaders[: block.depth] if len(preheaders) > block.depth else preheaders
             self.here = _Home(block, around)
             if any(inst.op is BEFORE_LOOP for inst in block.insts):
                 self.here = preheader = _Preheader(block, around, sgprs)
                 preheaders = [*around, preheader]
-            self.homes.append(self.here)
             self._survey(block)
+            if around or isinstance(self.here, _Preheader):
+                sharing.append(self.here)
+            else:
+                self._rewrite_block(self.here)
+        for home in sharing:
+            self._rewrite_block(home)
+        for home in sharing:
+            if isinstance(home, _Preheader):
+                home.block.insts[home.hoist_at : home.hoist_at] = home.hoisted
 
     def _survey(self, block: MachineBlock) -> None:
         """Learn selection's names for its copies, so that operands can share them."""
@@ -111,14 +122,10 @@ class _Legalizer:
                 for v in inst.writes:
                     self.born[v] = block.index
 
-    def run(self) -> None:
-        for home in self.homes:
-            self.here, block = home, home.block
-            block.insts[:] = self._rewrite(block.insts)
-            block.tail[:] = self._rewrite(block.tail)
-        for home in self.homes:
-            if isinstance(home, _Preheader):
-                home.block.insts[home.hoist_at : home.hoist_at] = home.hoisted
+    def _rewrite_block(self, home: _Home) -> None:
+        self.here, block = home, home.block
+        block.insts[:] = self._rewrite(block.insts)
+        block.tail[:] = self._rewrite(block.tail)
 
     def _rewrite(self, insts: list[MachineInst]) -> list[MachineInst]:
         out: list[MachineInst] = []

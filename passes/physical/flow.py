@@ -51,15 +51,18 @@ def rewrite_forward(
         blocks[0].insts, _ = walk(blocks[0].insts, entry)
         return
     following = successors(code)
+    repeats = _in_loops(following)
     states = {0: entry}
     rewritten = {}
     queue, queued = [0], {0}
     while queue:
         index = heappop(queue)
         queued.remove(index)
-        insts, state = walk(blocks[index].insts, states[index])
-        if index in rewritten or insts != blocks[index].insts:
-            rewritten[index] = insts
+        insts = blocks[index].insts
+        if repeats[index]:
+            rewritten[index], state = walk(insts, states[index])
+        else:
+            insts[:], state = walk(insts, states.pop(index))
         for successor in following[index]:
             if successor not in states:
                 states[successor] = state
@@ -72,3 +75,14 @@ def rewrite_forward(
                 heappush(queue, successor)
     for index, insts in rewritten.items():
         blocks[index].insts[:] = insts
+
+
+def _in_loops(following: list[list[int]]) -> list[bool]:
+    """Whether each block lies between the two ends of a backward branch. The others are walked only once."""
+    found = [False] * len(following)
+    earliest = len(following)
+    for index in range(len(following) - 1, -1, -1):
+        for successor in following[index]:
+            earliest = min(earliest, successor)
+        found[index] = earliest <= index
+    return found

@@ -50,7 +50,10 @@ class Access(NamedTuple):
         scopes, noalias = 0, self.noalias
         for part in parts:
             scopes, noalias = scopes | part.scopes, noalias & part.noalias
-        return self._replace(scopes=scopes if all(part.scopes for part in parts) else 0, noalias=noalias)
+        if not all(part.scopes for part in parts):
+            scopes = 0
+        same = scopes == self.scopes and noalias == self.noalias
+        return self if same else self._replace(scopes=scopes, noalias=noalias)
 
     def anywhere(self) -> Access:
         """The same kind of access, with nothing known of its place."""

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
 from llvm2amd.ir.core import NO_LIMIT
 from llvm2amd.isa.instruction import Instruction, Opcode, SymbolRef
-from llvm2amd.isa.registers import Reg, sgpr
+from llvm2amd.isa.registers import sgpr
 
 # Before the memory model, a fence has an `Access`. After it, its modifiers name what must have finished,
 # and an operand, if it has one, is a mask of the registers that must have been loaded.
@@ -18,31 +16,31 @@ BETWEEN_REASONS = "; also, "  # in the `reason` of an instruction that waits for
 SPARE = sgpr(92, 2)  # the usual `Code.spare`
 
 
-@dataclass(eq=False, slots=True)
 class CodeBlock:
     """Branches stand only at the end, and name a `Label`. Otherwise control falls into the next."""
 
-    label: str
-    insts: list[Instruction] = field(default_factory=list)
-    loop_depth: int = 0
+    def __init__(self, label: str, insts: list[Instruction] | None = None, loop_depth: int = 0) -> None:
+        self.label = label
+        self.insts = [] if insts is None else insts
+        self.loop_depth = loop_depth
 
 
-@dataclass(eq=False)
 class Code:
-    name: str
-    kernel: bool
-    blocks: list[CodeBlock] = field(default_factory=list)
-    vgprs: int = 0  # the counts cover this function alone; VCC is not among the SGPRs
-    agprs: int = 0
-    sgprs: int = 0
-    vgpr_limit: int = NO_LIMIT  # what a late pass may raise the counts to
-    sgpr_limit: int = NO_LIMIT
-    spare: Reg = SPARE  # never allocated, and not preserved by calls: for late code that needs a temporary
-    frame_bytes: int = 0
-    spilled_sgprs: int = 0
-    spilled_vgprs: int = 0
-    clobbers: int = 0  # a mask of the registers that a call to it may change
-    binary: bytes = b""
-    fixups: list[tuple[int, SymbolRef]] = field(default_factory=list)
-    # For each block, where each instruction starts in `binary`. A long branch counts as one.
-    offsets: list[list[int]] = field(default_factory=list)
+    def __init__(self, name: str, kernel: bool, blocks: list[CodeBlock] | None = None) -> None:
+        self.name = name
+        self.kernel = kernel
+        self.blocks = [] if blocks is None else blocks
+        self.vgprs = 0  # the counts cover this function alone; VCC is not among the SGPRs
+        self.agprs = 0
+        self.sgprs = 0
+        self.vgpr_limit = NO_LIMIT  # what a late pass may raise the counts to
+        self.sgpr_limit = NO_LIMIT
+        self.spare = SPARE  # never allocated, and not preserved by calls: a temporary for late code
+        self.frame_bytes = 0
+        self.spilled_sgprs = 0
+        self.spilled_vgprs = 0
+        self.clobbers = 0  # a mask of the registers that a call to it may change
+        self.binary = b""
+        self.fixups: list[tuple[int, SymbolRef]] = []
+        # For each block, where each instruction starts in `binary`. A long branch counts as one.
+        self.offsets: list[list[int]] = []

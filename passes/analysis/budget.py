@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from llvm2amd.ir.machine import MachineFunction
 from llvm2amd.ir.physical import SPARE
 from llvm2amd.isa.registers import SGPR_COUNT, Reg
@@ -19,15 +17,14 @@ _LEAST_VGPRS = 8
 _LEAST_SGPRS = 4  # the scratch resource
 
 
-@dataclass(frozen=True, slots=True)
 class Budget:
-    target: Target
-    sgprs: int
-    vgprs: int
-    agprs: int
-    max_waves: int  # what LDS, the workgroup size and the function's attributes allow
-    spare: Reg  # as in `Code`
-    together: int = 1  # waves come to a SIMD in such steps, since a workgroup starts whole
+    def __init__(
+        self, target: Target, sgprs: int, vgprs: int, agprs: int, max_waves: int, spare: Reg, together: int
+    ) -> None:
+        self.target, self.sgprs, self.vgprs, self.agprs = target, sgprs, vgprs, agprs
+        self.max_waves = max_waves  # what LDS, the workgroup size and the function's attributes allow
+        self.spare = spare  # as in `Code`
+        self.together = together  # waves come to a SIMD in such steps, since a workgroup starts whole
 
     def waves(self, vector_registers: int) -> int:
         fitting = occupancy(self.target, vector_registers, 0, 0, 0, self.target.wave_size * 4)

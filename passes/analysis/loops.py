@@ -28,14 +28,14 @@ class Loop:
         return self.header.index <= block.index <= self.latch.index
 
 
-@dataclass(slots=True)
 class LoopNest:
-    all: list[Loop]  # by header, so outer loops come first
-    innermost: list[Loop | None]  # by `Block.index`
+    def __init__(self) -> None:
+        self.all: list[Loop] = []  # by header, so outer loops come first
+        self.innermost: list[Loop | None] = []  # by `Block.index`
 
 
 def loops(function: Function, context: Context) -> LoopNest:
-    nest = LoopNest([], [])
+    nest = LoopNest()
     current: Loop | None = None
     for block in function.blocks:
         while current and not current.contains(block):

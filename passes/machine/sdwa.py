@@ -116,7 +116,7 @@ def _fold_block(block: MachineBlock, parts: dict[VReg, _Part], reads: Counter[VR
 def fold_sdwa(function: MachineFunction, context: Context) -> bool:
     if not context.target.has("sdwa"):
         return False
-    reads: Counter[VReg] = Counter()
+    reads: Counter[VReg] | None = None
     for block in function.blocks:
         extractions = (inst for inst in block.insts if inst.op.name in _EXTRACTIONS)
         if parts := {inst.writes[0]: part for inst in extractions if (part := _part(inst))}:

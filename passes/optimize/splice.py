@@ -69,7 +69,9 @@ class Splicer:
         align = 4 if lead else access_of(model).align  # only whole dwords start before their first part
         parts = [part for part, _ in placed]
         access = access_of(model).piece(-lead, size, align).covering([access_of(part) for part in parts])
-        wide.access = access._replace(signed=False, base=0 if second else access.base)
+        if access.signed or second:
+            access = access._replace(signed=False, base=0 if second else access.base)
+        wide.access = access
         wide.detail, wide.flags = second, model.flags
         self._instead.update((part, []) for part in parts)
         if after:

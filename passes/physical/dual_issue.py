@@ -179,7 +179,7 @@ class _Pairer:
                 held = passes_load and reads & self.loaded
                 rises = not (held or writes & (read | written) or reads & written)
                 if (sinks or rises) and (pair := self.pair(first, second, bool(writes & its_reads))):
-                    effects[pair] = reads | its_reads, writes | its_writes
+                    effects.known[pair] = reads | its_reads, writes | its_writes
                     del unpaired[inst]
                     if sinks:
                         del result[index]

@@ -48,14 +48,22 @@ def _implicit(op: Opcode) -> _Implicit:
     return reads, writes, tuple(index for index, part in enumerate(op.halves or (op,)) if part.tied)
 
 
-class Effects(dict[Instruction, tuple[int, int]]):
+class Effects:
     """Maps an instruction to (reads, writes). A vector instruction's use of EXEC is left out.
 
     Each entry is computed on first use, so a pass that changes which registers an instruction
     names must make a new instruction.
     """
 
-    def __missing__(self, inst: Instruction) -> tuple[int, int]:
+    def __init__(self) -> None:
+        self.known: dict[Instruction, tuple[int, int]] = {}
+
+    def __getitem__(self, inst: Instruction) -> tuple[int, int]:
+        if inst not in self.known:
+            self.known[inst] = self._find(inst)
+        return self.known[inst]
+
+    def _find(self, inst: Instruction) -> tuple[int, int]:
         reads, writes, tied = _IMPLICIT.get(inst.op) or _IMPLICIT.setdefault(inst.op, _implicit(inst.op))
         for source in inst.srcs:
             if type(source) is Reg:
@@ -72,8 +80,7 @@ class Effects(dict[Instruction, tuple[int, int]]):
                     writes = 0
         if inst.hint is Hint.INDEXED:
             reads, writes = reads | VECTORS, writes | VECTORS
-        self[inst] = masks = reads, writes
-        return masks
+        return reads, writes
 
     def reads(self, inst: Instruction) -> int:
         reads, _ = self[inst]

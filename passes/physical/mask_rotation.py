@@ -11,7 +11,6 @@ Leaves: the same values in other registers; `code.sgprs` covers them.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from llvm2amd.ir.physical import Code
@@ -28,13 +27,12 @@ _WAIT_STATES = 2
 _REACH = 8  # how soon after its last use a mask must be overwritten to be in the way
 
 
-@dataclass(slots=True)
 class _Mask:
     """One value: where it is written, and the positions of its readers."""
 
-    register: Reg
-    start: int
-    uses: list[int] = field(default_factory=list)
+    def __init__(self, register: Reg, start: int) -> None:
+        self.register, self.start = register, start
+        self.uses: list[int] = []
 
 
 def _stays_long(inst: Instruction) -> bool:

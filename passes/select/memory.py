@@ -222,7 +222,7 @@ def _scalar_load(sel: Selector, value: Value) -> Pieces:
             added, near = displaced(sel, added, near), 0
         operands = (displaced(sel, base, rest), added)
         inst = sel.emit(f"s_load_{suffix}", operands, {"offset": near}, sel.early_if("xnack"))
-        inst.access = access._replace(invariant=True)
+        inst.access = access if access.invariant else access._replace(invariant=True)
         return inst.writes
 
     if f"s_load_{width_suffix(access, True)}" in sel.isa:

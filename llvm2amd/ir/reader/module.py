@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 
 from llvm2amd.errors import CompileError, UnsupportedError
 from llvm2amd.ir import ops
@@ -35,12 +34,12 @@ _BOUND_LOCALLY = frozenset({"hidden", "protected", "dso_local"})
 _VARIABLE_SPACES = (FLAT, GLOBAL, CONSTANT, CONSTANT32, LDS)
 
 
-@dataclass
 class _Outline:
     """Lines that can be read only once all the names in the module are known."""
 
-    variables: list[str] = field(default_factory=list)
-    functions: list[tuple[str, list[str], int]] = field(default_factory=list)  # header, body, its line
+    def __init__(self) -> None:
+        self.variables: list[str] = []
+        self.functions: list[tuple[str, list[str], int]] = []  # header, body, its line
 
 
 def read_module(text: str, with_symbols: bool = False) -> Module:

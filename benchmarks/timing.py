@@ -17,6 +17,7 @@ from llvm2amd.llvm.stated import is_optimized
 from tests.support.reference import GENERIC_ALLOCA, LIBRARY_CALL, TRIPLE, private_alloca
 
 _AGGRESSIVE, _PIC, _OBJECT_FILE, _RETURN_STATUS = 3, 2, 1, 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def reference_text(case):
@@ -111,11 +112,21 @@ def with_libllvm(text, target, optimize):
         llvm.call(name, handle)
 
 
+@cache
+def _keep_freed_memory():
+    """A fresh process returns its heap to the system after each of LLVM's compiles. The page faults that
+    follow would slow the references, as they do not in a program that has run for a while.
+    """
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+
+
 def compile_times(case, target, rounds):
     """The best wall-clock seconds of ours, llvmlite and libLLVM, taken in turn after one round to warm up."""
     text = reference_text(case)
     if text is None:
         return None
+    _keep_freed_memory()
     optimize = needs_middle_end(case)
     jobs = (
         lambda: llvm2amd.compile(case.ir, target),

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import llvm2amd
-from llvm2amd.passes.analysis.liveness import Liveness
+from benchmarks import scaling
+from llvm2amd.ir.machine import SGPR
+from llvm2amd.passes.analysis.liveness import Liveness, pressure
 from llvm2amd.passes.banks import legalize
 from llvm2amd.passes.generic import switches
 from llvm2amd.passes.manager import Pass, PassManager
@@ -230,3 +232,14 @@ def test_a_ballot_after_a_loop_sees_the_lanes_of_every_iteration(monkeypatch):
     out = np.zeros(1, np.uint32)
     llvm2amd.launch(llvm2amd.compile(ir, "gfx1201", optimize_ir=False), "k", 1, 32, [out], device="emulator")
     assert out[0] == 0xFF
+
+
+def test_hoisted_constants_leave_room_for_the_lane_masks_of_a_large_switch():
+    peaks = []
+
+    def note_pressure(function, context):
+        peaks.append(max(each[SGPR] for each in context.analysis(pressure, function)))
+
+    note = Pass("note", note_pressure, "machine", after={"skips": "any"}, before={"remake": "any"})
+    llvm2amd.compile(scaling.cases(1000), "gfx950", optimize_ir=False, passes=[note])
+    assert 64 < peaks[0] <= 96

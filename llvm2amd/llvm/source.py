@@ -42,7 +42,7 @@ def _parse(request: Read, meanwhile: Callable[[], object] | None = None) -> Sour
 def _request(ir: object, name: str) -> Read:
     if not isinstance(ir, str):
         if isinstance(ir, os.PathLike):
-            return _from_bytes(_read_file(ir), os.fsdecode(ir))
+            return _from_bytes(_read_file(ir), str(os.fsdecode(ir)))  # a message takes no subclass
         if isinstance(ir, bytes | bytearray | memoryview):
             return _from_bytes(bytes(ir), name)
     elif "\n" not in ir and _LOOKS_LIKE_A_PATH.fullmatch(ir):

@@ -223,14 +223,15 @@ def apply_workarounds(code: Code, context: Context) -> bool:
     blocks, code.blocks = code.blocks, []
     for block in blocks:
         code.blocks.append(block)
-        if not any(inst.op.name in rewrites for inst in block.insts):
+        wanted = [rewrites.get(inst.op.name) for inst in block.insts]
+        if not any(wanted):
             continue
         insts, block.insts = block.insts, []
-        for inst in insts:
-            if inst.op.name not in rewrites:
+        for inst, rewrite in zip(insts, wanted, strict=True):
+            if rewrite is None:
                 code.blocks[-1].insts.append(inst)
                 continue
-            for item in rewrites[inst.op.name](inst, code, context):
+            for item in rewrite(inst, code, context):
                 if isinstance(item, Label):
                     code.blocks.append(CodeBlock(item.name, [], block.loop_depth))
                 else:

@@ -138,3 +138,16 @@ def machine_code(code, name):
 def test_debug_information_changes_no_code():
     plain, debug = (llvm2amd.compile(case(name).ir, "gfx950") for name in ("hip/nbody", "hip/nbody_g"))
     assert machine_code(plain, "nbody") == machine_code(debug, "nbody")
+
+
+def test_a_path_may_be_spelt_by_a_subclass_of_str(tmp_path):
+    class Spelling(str):
+        pass
+
+    class Place:
+        def __fspath__(self):
+            return Spelling(tmp_path / "k.ll")
+
+    text = "define amdgpu_kernel void @k() {\n ret void\n}"
+    (tmp_path / "k.ll").write_text(text)
+    assert bytes(llvm2amd.compile(Place(), "gfx942")) == bytes(llvm2amd.compile(text, "gfx942"))

@@ -3,8 +3,10 @@ import re
 import struct
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import llvm2amd
 from llvm2amd.errors import CompileError
 from llvm2amd.ir import atomics, core, ops
 from llvm2amd.ir.details import Accuracy, Atomic, Known, Parameter
@@ -325,3 +327,25 @@ def test_an_expression_in_a_vector_of_odd_elements():
 def test_a_numbered_variable_is_not_the_one_named_by_that_number():
     variables = read('@0 = global i8 1 @"0" = global i8 2').globals
     assert {name: each.data for name, each in variables.items()} == {"__unnamed_0": b"\1", "0": b"\2"}
+
+
+def test_a_value_in_unreachable_code_may_be_passed_through_to_itself():
+    ir = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+      br label %first
+    dead:
+      %a = call i32 @llvm.expect.i32(i32 %b, i32 1)
+      %b = call i32 @llvm.expect.i32(i32 %a, i32 1)
+      store i32 %b, ptr addrspace(1) %p
+      ret void
+    second:
+      %d = call i32 @llvm.expect.i32(i32 %c, i32 1)
+      store i32 %d, ptr addrspace(1) %p
+      ret void
+    first:
+      %c = add i32 40, 2
+      br label %second
+    }"""
+    out = np.zeros(1, np.int32)
+    code = llvm2amd.compile(ir, "gfx942", optimize_ir=False)
+    llvm2amd.launch(code, "k", 1, 1, [out], device="emulator")
+    assert out[0] == 42

@@ -6,7 +6,7 @@ import re
 
 from llvm2amd.errors import UnsupportedError
 from llvm2amd.ir import ops
-from llvm2amd.ir.core import Value
+from llvm2amd.ir.core import Value, undef
 from llvm2amd.ir.details import PLAIN, Assembly, Call, IntrinsicCall, Parameter
 from llvm2amd.ir.intrinsics.families import refused
 from llvm2amd.ir.intrinsics.names import NEWER, UNKNOWN, find_intrinsic
@@ -16,7 +16,7 @@ from llvm2amd.ir.memory import ASYNCHRONOUS, Access
 from llvm2amd.ir.reader.attributes import node_strings, value_attributes
 from llvm2amd.ir.reader.instructions import Reader, allowed_error, strip_flags
 from llvm2amd.ir.reader.memory import attachments, known_of, with_scopes
-from llvm2amd.ir.reader.scope import Callee, FunctionScope, ModuleScope
+from llvm2amd.ir.reader.scope import Callee, FunctionScope, ModuleScope, check_value_size
 from llvm2amd.ir.reader.spellings import SPELLINGS
 from llvm2amd.ir.reader.syntax import group_end, split_list, unquote
 from llvm2amd.ir.reader.variadic import REST, pack_arguments
@@ -66,6 +66,7 @@ def _callee(outer: ModuleScope, head: str) -> Callee:
     result, head = value_attributes(calling_convention(head)[1], outer.types)
     type, target = outer.types.split(head.partition(" ")[2] if head.startswith("addrspace(") else head)
     if intrinsic:
+        check_value_size(type)
         declared = _declared_result(outer, symbol)
         if declared is not PLAIN:
             result = Parameter(range=result.range or declared.range, align=result.align or declared.align)
@@ -143,7 +144,9 @@ def _call(scope: FunctionScope, word: str, text: str, tail: str) -> Value | None
         pairs[fixed:] = [pack_arguments(scope, pairs[fixed:])]
     args, params = [pair[0] for pair in pairs], tuple([pair[1] for pair in pairs])
     if lowering is By.FIRST_ARGUMENT:
-        return args[0]
+        # In unreachable code a value may be made from itself, and a stand-in cannot stand for itself.
+        stands_in = args[0].op is ops.UNDEF and args[0] is not undef(type)
+        return scope.emit(Value(ops.FREEZE, type, args[:1])) if stands_in else args[0]
 
     attached = attachments(tail)
     value = Value(

@@ -33,6 +33,7 @@ def _from_half_bits(scope: FunctionScope, call: Value) -> Value:
 
 
 def _steps(scope: FunctionScope, call: Value) -> Value:
+    assert call.type.kind == "vector"  # so the count has a limit, also in text that is yet to be verified
     return Value(
         ops.AGGREGATE, call.type, [const(call.type.element, step) for step in range(call.type.count)]
     )

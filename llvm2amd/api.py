@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Any
 from llvm2amd.collector import rare_collections
 from llvm2amd.errors import CompileError, InternalError
 from llvm2amd.explain import Explainer
+from llvm2amd.head_start import HeadStart
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import linked_sources, prepare
-from llvm2amd.llvm.source import read_source
+from llvm2amd.llvm.source import read_source, read_with_head_start
 from llvm2amd.llvm.target_choice import choose_target
 from llvm2amd.options import Options
 from llvm2amd.target.processors import Target
 
 if TYPE_CHECKING:
     from llvm2amd.codeobject.result import CodeObject
+    from llvm2amd.ir.core import Module
 
 
 def compile(
@@ -39,7 +41,13 @@ def compile(
         link=[], transform=None, passes=[],
         print_after=[], time_passes=False, verify_each=False, reproducer=None
     """
-    return compile_source(*settle(ir, target, features, options))
+    settled = Options.from_keywords(options)
+    head_start = HeadStart(lambda source: choose_target(source, target, features), settled)
+    source = read_with_head_start(ir, import_generator, head_start)
+    if results := head_start.results(source):
+        text, chosen, module = results
+        return compile_prepared(text, chosen, settled, module)
+    return compile_source(*_settle(source, target, features, settled))
 
 
 def settle(
@@ -47,7 +55,12 @@ def settle(
 ) -> tuple[Source, Target, Options]:
     """The arguments of `compile`, with every module read and the target chosen."""
     options = Options.from_keywords(keywords)
-    source = read_source(ir, meanwhile=import_generator)
+    return _settle(read_source(ir, meanwhile=import_generator), target, features, options)
+
+
+def _settle(
+    source: Source, target: str | Target | None, features: str, options: Options
+) -> tuple[Source, Target, Options]:
     linked = linked_sources(options)
     chosen = choose_target(source, target, features, linked)
     return source, chosen, replace(options, link=linked) if linked else options
@@ -79,10 +92,10 @@ def compile_source(source: Source, target: Target, options: Options) -> CodeObje
 
 
 @rare_collections
-def compile_prepared(text: str, target: Target, options: Options) -> CodeObject:
-    """The half of `compile_source` that follows LLVM's."""
+def compile_prepared(text: str, target: Target, options: Options, module: Module | None = None) -> CodeObject:
+    """The half of `compile_source` that follows LLVM's. `module` is the text, if it has been read."""
     try:
-        return _generate(text, target, options)
+        return _generate(text, target, options, module)
     except InternalError as error:
         raise InternalError(f"{error}\n{_offer_reproducer(text, target, options)}") from error
 
@@ -94,12 +107,12 @@ def import_generator() -> None:
     import llvm2amd.passes.pipeline  # noqa: F401
 
 
-def _generate(text: str, target: Target, options: Options) -> CodeObject:
+def _generate(text: str, target: Target, options: Options, module: Module | None) -> CodeObject:
     from llvm2amd.codeobject.result import CodeObject
     from llvm2amd.passes.pipeline import generate
 
     try:
-        return CodeObject(generate(text, target, options), Explainer(text, target, options))
+        return CodeObject(generate(module or text, target, options), Explainer(text, target, options))
     except CompileError:
         raise
     except Exception as error:  # The pass manager names a pass that fails; this is everything around them.

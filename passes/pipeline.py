@@ -51,7 +51,7 @@ def _with_extra_passes(extras: Sequence[object]) -> list[Pass]:
 
 
 def run_passes(
-    text: str,
+    ir: str | Module,
     target: Target,
     options: Options,
     observers: Sequence[Observer] = (),
@@ -62,13 +62,14 @@ def run_passes(
         from llvm2amd.passes.observers import debugging_observers
 
         observers = [*observers, *debugging_observers(options, passes)]
-    context = Context(read_module(text, options.relocatable), target, load_isa(target.isa), options)
+    module = read_module(ir, options.relocatable) if isinstance(ir, str) else ir
+    context = Context(module, target, load_isa(target.isa), options)
     PassManager(passes, context, observers).run(functions)
     return context
 
 
-def generate(text: str, target: Target, options: Options) -> Program:
-    context = run_passes(text, target, options)
+def generate(ir: str | Module, target: Target, options: Options) -> Program:
+    context = run_passes(ir, target, options)
     program = build_program(context)
     _break_cycles(context)
     return program

@@ -11,7 +11,7 @@ from llvmlite import binding
 from llvm2amd.errors import CompileError
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout
 from llvm2amd.llvm import debug_lines, dialect, limits
-from llvm2amd.llvm.messages import Job, Source
+from llvm2amd.llvm.messages import Machine, Source
 from llvm2amd.llvm.middle_end import TRIPLE
 from llvm2amd.llvm.stated import with_version
 
@@ -32,13 +32,15 @@ _NEWER = "If a compiler wrote this, the IR is newer than we know, which is LLVM 
 _NEWER_BITCODE = re.compile(r"Producer: 'LLVM ?(\d+)")
 
 
-def load(source: Source, job: Job, context: binding.ContextRef) -> binding.ModuleRef:
-    """Parse `source` for the job's target, and verify it. The caller closes the module."""
-    text = _TARGET_ATTRIBUTE.sub(
-        lambda match: f'"target-{match[1]}"="{getattr(job.machine, match[1])}"', source.text
-    )
-    text = dialect.declare_marks(dialect.respell_intrinsics(header(job.layout) + text))
-    text = with_version(text, job.controls.code_object_version)
+def load(
+    source: Source, machine: Machine | None, layout: Layout, version: int, context: binding.ContextRef
+) -> binding.ModuleRef:
+    """Parse `source`, with `machine` for any that it names, and verify it. The caller closes the module."""
+    text = source.text
+    if machine:
+        text = _TARGET_ATTRIBUTE.sub(lambda old: f'"target-{old[1]}"="{getattr(machine, old[1])}"', text)
+    text = dialect.declare_marks(dialect.respell_intrinsics(header(layout) + text))
+    text = with_version(text, version)
     if debug_lines.has_lines(text):
         with suppress(CompileError):  # As for LLVM, invalid debug information is no error, and is dropped.
             return _load_text(text, source.name, context)

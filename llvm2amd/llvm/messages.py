@@ -71,6 +71,11 @@ class Read(NamedTuple):
     name: str
     data: str | bytes
     library: bool = False  # so the limits on widths wait until what is not reached has gone
+    tell_parsed: bool = False  # send `Parsed` first, if the text parses as it stands
+
+
+class Parsed(NamedTuple):
+    """The worker says that the text is within the limits, and has parsed. It expects no reply."""
 
 
 class LocateLibraries(NamedTuple):
@@ -96,6 +101,7 @@ class PipeClosedError(Exception):
 
 _UNPACKERS: dict[str, Callable[..., object]] = {
     "read": Read,
+    "parsed": Parsed,
     "source": Source,
     "text": str,
     "pickle": pickle.loads,
@@ -106,6 +112,8 @@ def _pack(message: object) -> bytes:
     """What every compile sends goes as plain values: pickle takes longer to start than to copy the text."""
     if isinstance(message, Read):
         return marshal.dumps(("read", *message))
+    if isinstance(message, Parsed):
+        return marshal.dumps(("parsed",))
     if isinstance(message, Source):
         fields = message.name, message.text, message.triple, message.data_layout, message.finished
         return marshal.dumps(("source", *fields))

@@ -13,7 +13,7 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from llvm2amd.errors import CompileError, InternalError
-from llvm2amd.llvm.messages import Channel, LocateLibraries, PipeClosedError, Refusal
+from llvm2amd.llvm.messages import Channel, LocateLibraries, Parsed, PipeClosedError, Refusal
 
 # The worker must import the same llvm2amd and llvmlite as we did, however the caller arranged for those.
 _BOOTSTRAP = """\
@@ -31,9 +31,10 @@ MAX_REQUESTS = 2000
 _START_SECONDS = 120
 _LAST_WORDS_LINES = 6
 _LAST_WORDS_COLUMNS = 300
+_ASIDES = (LocateLibraries, Parsed)
 
 _Answer = TypeVar("_Answer")
-Locate = Callable[[str], str | Refusal]
+Listener = Callable[[LocateLibraries | Parsed], str | Refusal | None]  # gives the reply, if one is expected
 
 _workers: list[Worker] = []
 _idle: list[Worker] = []  # Appending and popping are atomic.
@@ -85,8 +86,8 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: object, meanwhile: Callable[[], object] | None, locate: Locate | None) -> object:
-        """Send a request, and answer the worker's own questions until it has answered that."""
+    def ask(self, request: object, meanwhile: Callable[[], object] | None, listen: Listener | None) -> object:
+        """Send a request, and pass on what else the worker says until it has answered that."""
         self.requests += 1
         if self.requests > 1:
             self._channel.send(request)
@@ -96,8 +97,9 @@ class Worker:
             self._wait_until_ready()
             self._channel.send(request)
         try:
-            while isinstance(answer := self._channel.receive(), LocateLibraries) and locate:
-                self._channel.send(locate(answer.function))
+            while isinstance(answer := self._channel.receive(), _ASIDES) and listen:
+                if (reply := listen(answer)) is not None:
+                    self._channel.send(reply)
         except PipeClosedError as closed:
             raise _death(self._process.wait(), closed.noise, self.requests) from None
         return answer
@@ -144,7 +146,7 @@ def ask(
     subject: str,
     *,
     meanwhile: Callable[[], object] | None = None,
-    locate: Locate | None = None,
+    listen: Listener | None = None,
 ) -> _Answer:
     """A worker's answer, or the error that it reports. `subject` names the input, should it kill LLVM.
 
@@ -153,11 +155,11 @@ def ask(
     _turns.get()
     try:
         try:
-            answer = _converse(_take_worker(), request, meanwhile, locate)
+            answer = _converse(_take_worker(), request, meanwhile, listen)
         except _DeathError as death:
             if death.certain:
                 raise
-            answer = _converse(Worker(), request, None, locate)
+            answer = _converse(Worker(), request, None, listen)
     except _DeathError as death:
         raise CompileError(f"{subject}: {death}") from None
     finally:
@@ -169,10 +171,10 @@ def ask(
 
 
 def _converse(
-    worker: Worker, request: object, meanwhile: Callable[[], object] | None, locate: Locate | None
+    worker: Worker, request: object, meanwhile: Callable[[], object] | None, listen: Listener | None
 ) -> object:
     try:
-        answer = worker.ask(request, meanwhile, locate)
+        answer = worker.ask(request, meanwhile, listen)
     except BaseException:  # It is in an unknown state.
         worker.stop()
         raise

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from llvm2amd.devlibs.controls import Controls, isa_version
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.layouts import common_layout
-from llvm2amd.llvm.messages import Job, Machine, Refusal, Source
+from llvm2amd.llvm.messages import Job, LocateLibraries, Machine, Refusal, Source
 from llvm2amd.llvm.pool import ask
 from llvm2amd.llvm.reach import only_reached
 from llvm2amd.llvm.source import read_library, read_source
 from llvm2amd.llvm.stated import (
-    gains_from_more_optimization,
+    DEFAULT_VERSION,
     has_padded_elements,
+    has_unpaired_accumulators,
     is_optimized,
     moves_narrow_data,
     negates_fp128,
@@ -29,7 +30,6 @@ from llvm2amd.target.processors import PROCESSORS, TRIPLE, Target
 if TYPE_CHECKING:
     from llvm2amd.ir.layout import Layout
 
-_DEFAULT_VERSION = 5
 _RELOCATABLE_VERSION = 6  # llc's default, and ld.lld links only objects of one version
 _GENERIC_TARGET_VERSION = 6  # the first that can name a generic processor
 
@@ -42,26 +42,19 @@ def prepare(ir: object, target: Target, options: Options) -> str:
     definition.
     """
     sources = only_reached((read_source(ir), *linked_sources(options)), options.relocatable)
+    if text := text_if_finished(sources[0], target, options):
+        return text
     layout = common_layout(sources)
-    # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
-    pairs_floats = target.has("packed_f32") and not target.has("vopd")
-    optimized = len(sources) == 1 and (sources[0].finished or is_optimized(sources[0]))
-    if optimized and target.name not in stated_processors(sources[0]):
-        optimized = not gains_from_more_optimization(sources[0], pairs_floats)
-    level = options.opt_level if options.optimize_ir else 0
     version = _code_object_version(sources, target, options)
-    edited = len(sources) > 1 or options.flush_denormals or options.transform is not None
-    if sources[0].finished and not edited and (optimized or not level):
-        header = f'target triple = "{TRIPLE}"\ntarget datalayout = "{layout}"\n'
-        return with_version(header + sources[0].text, version)
     job = Job(
         sources,
         Machine(PROCESSORS[target.name].stand_in or target.name, target.llvm_features),
         _controls(target, options, version),
         options.runtime,
-        0 if any(_trips_optimizer(each, layout) for each in sources) else level,
-        optimized,
-        pairs_floats or any(map(moves_narrow_data, sources)),
+        0 if any(_trips_optimizer(each, layout) for each in sources) else _level(options),
+        len(sources) == 1 and _is_optimized_for(sources[0], target),
+        # LLVM's vectoriser is slow, and pays only for narrow types or where floats have no other way to pair.
+        _pairs_floats(target) or any(map(moves_narrow_data, sources)),
         layout,
         options.relocatable,
     )
@@ -71,6 +64,31 @@ def prepare(ir: object, target: Target, options: Options) -> str:
         level = 0 if _trips_optimizer(source, layout) else job.opt_level
         job = job._replace(sources=(source,), opt_level=level, already_optimized=False, layout=layout)
     return _run(job, options)
+
+
+def text_if_finished(source: Source, target: Target, options: Options) -> str | None:
+    """As `prepare`, if that leaves nothing for LLVM to do."""
+    if not source.finished or options.link or options.flush_denormals or options.transform is not None:
+        return None
+    if _level(options) and not _is_optimized_for(source, target):
+        return None
+    header = f'target triple = "{TRIPLE}"\ntarget datalayout = "{common_layout([source])}"\n'
+    return with_version(header + source.text, _code_object_version((source,), target, options))
+
+
+def _level(options: Options) -> int:
+    return options.opt_level if options.optimize_ir else 0
+
+
+def _pairs_floats(target: Target) -> bool:
+    return target.has("packed_f32") and not target.has("vopd")
+
+
+def _is_optimized_for(source: Source, target: Target) -> bool:
+    if not source.finished and not is_optimized(source):
+        return False
+    made_for_it = target.name in stated_processors(source)
+    return made_for_it or not (_pairs_floats(target) and has_unpaired_accumulators(source))
 
 
 def _trips_optimizer(source: Source, layout: Layout) -> bool:
@@ -98,7 +116,7 @@ def _controls(target: Target, options: Options, version: int) -> Controls:
 
 def _code_object_version(sources: tuple[Source, ...], target: Target, options: Options) -> int:
     stated = [stated_version(source) for source in sources]
-    default = _RELOCATABLE_VERSION if options.relocatable else _DEFAULT_VERSION
+    default = _RELOCATABLE_VERSION if options.relocatable else DEFAULT_VERSION
     version = options.code_object_version or stated[0] or default
     if version not in CODE_OBJECT_VERSIONS:
         raise CompileError(f"{sources[0].name}: code object version {version} is not one of 4, 5 and 6")
@@ -122,16 +140,17 @@ def _code_object_version(sources: tuple[Source, ...], target: Target, options: O
 
 
 def _run(job: Job, options: Options) -> str:
-    return ask(job, str, job.sources[0].name, locate=lambda function: _locate_libraries(function, options))
+    return ask(job, str, job.sources[0].name, listen=lambda question: _locate_libraries(question, options))
 
 
-def _locate_libraries(function: str, options: Options) -> str | Refusal:
+def _locate_libraries(question: object, options: Options) -> str | Refusal:
     from llvm2amd.devlibs.locate import find_device_libraries
 
+    assert isinstance(question, LocateLibraries)
     try:
         return find_device_libraries(options.rocm_path).folder
     except CompileError as error:
-        return Refusal(f"{function} needs AMD's device libraries: {error}")
+        return Refusal(f"{question.function} needs AMD's device libraries: {error}")
 
 
 def _transformed(text: str, transform: Callable[..., object]) -> Source:

@@ -7,6 +7,7 @@ step depends on the target, which is chosen from its result.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -18,7 +19,7 @@ from llvm2amd.errors import CompileError
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout, stated_layout
 from llvm2amd.llvm import debug_lines, dialect, limits, loader
 from llvm2amd.llvm.lexical import hide_strings, restore_strings, without_comments
-from llvm2amd.llvm.messages import Read, Source
+from llvm2amd.llvm.messages import Parsed, Read, Source
 from llvm2amd.llvm.middle_end import TRIPLE
 from llvm2amd.llvm.session import needs_session
 from llvm2amd.llvm.stated import is_optimized
@@ -33,7 +34,9 @@ _FLAT_ALLOCA = re.compile(r'\n  (%"[^"]*"|%\S+) = (alloca .*, align \d+)((?:, !.
 _FLAT_LIFETIME = re.compile(r"\n  (?:\w+ )?call void @llvm\.lifetime\.\w+\.p0\(.*")
 
 
-def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> Source:
+def read(
+    request: Read, context: binding.ContextRef, afterwards: ExitStack, tell: Callable[[Parsed], None]
+) -> Source:
     name, data = request.name, request.data
     if isinstance(data, bytes):
         # A context of its own, or the second copy of each named type would be renamed.
@@ -48,7 +51,14 @@ def read(request: Read, context: binding.ContextRef, afterwards: ExitStack) -> S
     has_lines = debug_lines.has_lines(text)
     text = text if has_lines else debug_lines.without_debug_info(text)
     # The layout goes in before the parser runs, which takes from it each alignment that is not written.
-    module = _parse(loader.header(layout or GPU_LAYOUT) + text, name, context, afterwards)
+    text = loader.header(layout or GPU_LAYOUT) + text
+    module = _parse_as_it_stands(text, name, context)
+    if module is None:
+        # The first attempt has left its types' names in `context`.
+        module = _parse_respelt(text, name, afterwards.enter_context(binding.create_context()))
+    elif request.tell_parsed:
+        tell(Parsed())
+    afterwards.enter_context(module)
     commented = str(module)
     printed = _PRINTED_HEADER.sub("", without_comments(commented))
     moved = _move_allocas(printed)
@@ -107,16 +117,18 @@ def _check_layout(text: str, name: str) -> Layout | None:
         raise CompileError(f"{name}: {error}; generate the IR for {TRIPLE}") from None
 
 
-def _parse(text: str, name: str, context: binding.ContextRef, afterwards: ExitStack) -> binding.ModuleRef:
+def _parse_as_it_stands(text: str, name: str, context: binding.ContextRef) -> binding.ModuleRef | None:
     # Only parsing tells that `float 0.1` is there, and most input never pays for respelling it.
     if not dialect.is_newer(text):
         with suppress(CompileError):
-            return afterwards.enter_context(loader.parse(text, name, context))
+            return loader.parse(text, name, context)
+    return None
+
+
+def _parse_respelt(text: str, name: str, context: binding.ContextRef) -> binding.ModuleRef:
     code, strings = hide_strings(text)
     code = dialect.declare_marks(dialect.respell_intrinsics(dialect.respell_syntax(code)))
-    # The first attempt has left its types' names in `context`.
-    context = afterwards.enter_context(binding.create_context())
-    return afterwards.enter_context(loader.parse(restore_strings(code, strings), name, context))
+    return loader.parse(restore_strings(code, strings), name, context)
 
 
 def _move_allocas(printed: str) -> str:

@@ -63,8 +63,14 @@ class Session:
     """Most modules are parsed once and printed once. A step edits text only when it has to."""
 
     def __init__(
-        self, job: Job, context: binding.ContextRef, locate: Callable[[str], str], afterwards: ExitStack
+        self,
+        job: Job,
+        context: binding.ContextRef,
+        locate: Callable[[str], str],
+        afterwards: ExitStack,
+        first: binding.ModuleRef | None = None,
     ) -> None:
+        """`first` is the first source, if it has been loaded into `context`."""
         self._job = job
         self._context = context
         self._locate = locate
@@ -72,7 +78,10 @@ class Session:
         self._linker = LibraryLinker(job.machine, job.controls, job.layout, locate)
         self._only_sources = True  # so their text tells what is declared, and faster than the module does
         self._needs_optimizing = job.opt_level > 0 and not job.already_optimized
-        modules = [afterwards.enter_context(loader.load(source, job, context)) for source in job.sources]
+        modules = [] if first is None else [first]
+        for source in job.sources[len(modules) :]:
+            module = loader.load(source, job.machine, job.layout, job.controls.code_object_version, context)
+            modules.append(afterwards.enter_context(module))
         keep_kernels(job.sources, modules)
         self._module, *self._others = modules
 

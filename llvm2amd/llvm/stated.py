@@ -13,6 +13,8 @@ from llvm2amd.ir import types
 from llvm2amd.ir.layout import Layout
 from llvm2amd.llvm.messages import Source
 
+DEFAULT_VERSION = 5  # of the code object
+
 _ATTRIBUTE_GROUP = re.compile(r"\nattributes #.*")
 _TARGET_CPU = re.compile(r' "target-cpu"="(gfx[^"]*)"')
 _TARGET_FEATURES = re.compile(r' "target-features"="([^"]*)"')
@@ -77,12 +79,10 @@ def is_optimized(source: Source) -> bool:
     )
 
 
-def gains_from_more_optimization(source: Source, pairs_floats: bool) -> bool:
+def has_unpaired_accumulators(source: Source) -> bool:
     """A second run of the middle end mostly finds nothing, except that it pairs accumulators which were
     optimised for a processor without packed arithmetic.
     """
-    if not pairs_floats or source.text.count(" = phi float ") < _MANY_ACCUMULATORS:
-        return False
     code = source.code
     unpaired = code.count(" = phi float ") >= _MANY_ACCUMULATORS
     return unpaired and " = phi <2 x float> " not in code and not _MATRIX_INTRINSIC.search(code)

@@ -11,6 +11,7 @@ from llvmlite import binding
 
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm import middle_end
+from llvm2amd.llvm.early import Early, is_worth_loading, load_early
 from llvm2amd.llvm.messages import Channel, Job, LocateLibraries, PipeClosedError, Read, Refusal, Source
 from llvm2amd.llvm.reading import read
 from llvm2amd.llvm.session import NoLibrariesError, Session
@@ -32,17 +33,25 @@ def serve(marker: bytes) -> None:
         while True:
             # Freeing a module and building the next pipeline wait until the answer is on its way.
             with ExitStack() as afterwards:
-                # A context never frees its types and constants, so each request has its own.
-                context = afterwards.enter_context(binding.create_context())
-                channel.send(_answer(channel.receive(), channel, context, afterwards))
-                if sys.platform != "win32":
-                    os.sched_yield()  # The caller often wakes on this core, and would wait for all that.
+                answer = _serve_one(channel, afterwards, None)
+                if isinstance(answer, Source) and is_worth_loading(answer):
+                    _serve_one(channel, afterwards, load_early(answer, afterwards))
     except PipeClosedError:
         os._exit(0)
 
 
+def _serve_one(channel: Channel, afterwards: ExitStack, early: Early | None) -> Source | str | Refusal:
+    # A context never frees its types and constants, so each request has its own.
+    context = afterwards.enter_context(binding.create_context())
+    answer = _answer(channel.receive(), channel, context, afterwards, early)
+    channel.send(answer)
+    if sys.platform != "win32":
+        os.sched_yield()  # The caller often wakes on this core, and would wait for what is done afterwards.
+    return answer
+
+
 def _answer(
-    request: object, channel: Channel, context: binding.ContextRef, afterwards: ExitStack
+    request: object, channel: Channel, context: binding.ContextRef, afterwards: ExitStack, early: Early | None
 ) -> Source | str | Refusal:
     def locate_libraries(function: str) -> str:
         channel.send(LocateLibraries(function))
@@ -54,9 +63,12 @@ def _answer(
     try:
         if isinstance(request, Read):
             _limit_time(len(request.data))
-            return read(request, context, afterwards)
+            return read(request, context, afterwards, channel.send)
         assert isinstance(request, Job)
         _limit_time(sum(len(source.text) for source in request.sources))
+        if early and early.suits(request):
+            job = request._replace(sources=(early.source, *request.sources[1:]))  # it has its `code` already
+            return Session(job, early.context, locate_libraries, afterwards, early.module).run()
         return Session(request, context, locate_libraries, afterwards).run()
     except CompileError as error:
         return Refusal(str(error))

@@ -5,19 +5,18 @@ from dataclasses import replace
 import pytest
 
 import llvm2amd
-from llvm2amd.llvm import prepare
 from llvm2amd.llvm.source import read_source
 from tests.support.corpus import CASES, case
 
 OPTIMISED = case("hip/smoke_vadd").ir
 
 
-def test_the_second_parse_would_change_no_byte(monkeypatch):
+def test_the_second_parse_would_change_no_byte():
     finished = [each for each in CASES if read_source(each.ir).finished]
     assert len(finished) >= 10
     once = [bytes(llvm2amd.compile(each.ir, each.targets[0])) for each in finished]
-    monkeypatch.setattr(prepare, "read_source", lambda ir: replace(read_source(ir), finished=False))
-    assert [bytes(llvm2amd.compile(each.ir, each.targets[0])) for each in finished] == once
+    sources = [(replace(read_source(each.ir), finished=False), each.targets[0]) for each in finished]
+    assert [bytes(llvm2amd.compile(*each)) for each in sources] == once
 
 
 @pytest.mark.parametrize(

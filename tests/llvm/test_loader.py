@@ -9,7 +9,7 @@ from llvm2amd import CompileError
 from llvm2amd.codeobject.reader import read_code_object
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.source import read_source
-from llvm2amd.llvm.stated import gains_from_more_optimization, is_optimized
+from llvm2amd.llvm.stated import has_unpaired_accumulators, is_optimized
 from tests.devlibs.kernels import prepared
 from tests.support.corpus import case
 
@@ -91,15 +91,15 @@ def test_optimised_input_is_recognised(name, expected):
 
 
 @pytest.mark.parametrize(
-    ("lines", "pairs_floats", "expected"),
+    ("lines", "expected"),
     [
-        ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", True, False),
-        ("%s = phi float [ 0.0, %a ]\n" * 16, True, True),
-        ("%s = phi float [ 0.0, %a ]\n" * 16, False, False),
+        ("%c = icmp eq i32 %i, 64\n  br i1 %c, label %a, label %b, !llvm.loop !1", False),
+        ("%s = phi float [ 0.0, %a ]\n" * 16, True),
+        ("%s = phi float [ 0.0, %a ]\n" * 16 + "%t = phi <2 x float> [ poison, %a ]", False),
     ],
 )
-def test_what_is_worth_optimising_again(lines, pairs_floats, expected):
-    assert gains_from_more_optimization(Source("lines", lines), pairs_floats) == expected
+def test_what_is_worth_optimising_again(lines, expected):
+    assert has_unpaired_accumulators(Source("lines", lines)) == expected
 
 
 @pytest.mark.parametrize(

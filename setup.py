@@ -21,6 +21,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 # A class in one of these modules can have subclasses only in these modules. Mark none `acyclic`: mypyc 2.5
 # then corrupts memory when it frees a long chain of objects. Their functions must not rebind a global name.
 COMPILED = {
+    "": "location",
     "codeobject": "descriptor elf metadata placement relocatable sections symbols",
     "ir": "bits builder cfg core layout machine memory op ops physical sweep types",
     "ir/intrinsics": "row",
@@ -28,6 +29,7 @@ COMPILED = {
     "module scope syntax",
     "isa": "bitfields constants encoder encoding fields instruction operands printer registers rules "
     "sizes tables",
+    "llvm": "lexical limits",
     "passes": "convention manager program",
     "passes/allocate": "allocator assign attempt coalesce next_use parity ranges remake spill split "
     "timeline variables",

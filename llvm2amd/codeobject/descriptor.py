@@ -70,6 +70,8 @@ class Descriptor(NamedTuple):
         bits = 0
         for name, (first, width) in layout(target).items():
             value = getattr(self, name)
+            if not value:
+                continue
             if name == "entry_offset":
                 value %= 1 << width
             if value >> width:

@@ -42,5 +42,5 @@ class Code:
         self.clobbers = 0  # a mask of the registers that a call to it may change
         self.binary = b""
         self.fixups: list[tuple[int, SymbolRef]] = []
-        # For each block, where each instruction starts in `binary`. A long branch counts as one.
+        # For line tables: where each instruction of each block starts in `binary`. A long branch is one.
         self.offsets: list[list[int]] = []

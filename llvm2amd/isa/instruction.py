@@ -60,6 +60,11 @@ class Opcode(Columns):
         self.latency = 1  # cycles until the result can be used
         self.swapped: str | None = None  # the operation that takes sources 0 and 1 exchanged
 
+    @property
+    def is_dpp(self) -> bool:
+        """In any of the forms that fetch an operand from another lane."""
+        return "dpp" in self.form
+
     def twin(self) -> Opcode:
         """The same operation, yet to be given an encoding."""
         op = Opcode(self.name, self.unit)

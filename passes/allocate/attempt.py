@@ -152,17 +152,14 @@ class Attempt:
 
     def _collect(self, program: Numbered) -> None:
         """List the groups in program order, with their hints, and mark the registers that are taken."""
-        coalescer, seen = self.coalescer, set()
+        coalescer, rewritten = self.coalescer, self.coalescer.rewritten
         replays, overlaps = self.target.has("xnack"), self.target.has("wmma_coexecution_hazard")
-        for at, original in enumerate(program.insts):
-            for inst in coalescer.rewritten.get(original) or (original,):
-                for v in inst.writes:
-                    if v.fixed >= 0:
-                        occupy(self.reserved[v.fixed], self.ranges.of[v])
-                        self.fixed.add(v.fixed)
-                    elif (group := coalescer.group(v)) not in seen:
-                        seen.add(group)
-                        self.groups[v.bank].append(group)
+        for at, inst in enumerate(program.insts):
+            if rewritten and inst in rewritten:
+                *gathers, inst = rewritten[inst]
+                for gather in gathers:
+                    self._list_results(gather)
+            self._list_results(inst)
             if (replays and inst.op.unit in ("vmem", "flat")) or (inst.op.xdl and overlaps):
                 self.lingering.add(program.point(at) + WRITE)
             if inst.op.unit == "valu" and inst.writes:
@@ -173,6 +170,15 @@ class Attempt:
                 coalescer.group(inst.reads[0]).within = _LOW_VGPRS
         for groups in self.groups:
             groups.sort(key=start)
+
+    def _list_results(self, inst: MachineInst) -> None:
+        for v in inst.writes:
+            if v.fixed >= 0:
+                occupy(self.reserved[v.fixed], self.ranges.of[v])
+                self.fixed.add(v.fixed)
+            elif not (group := self.coalescer.group(v)).listed:
+                group.listed = True
+                self.groups[v.bank].append(group)
 
     def _note_preferences(self, inst: MachineInst) -> None:
         addend = inst.srcs[2] if inst.op.fma_type else None  # shorter with the addend in place
@@ -212,6 +218,8 @@ class Attempt:
     def _assign_in_pieces(self, bank: int, groups: list[Group], file: RegisterFile) -> list[Group]:
         misfits = file.assign(groups, ORDERS[0], self.splitter.rescue)
         self.used[bank] = max(file.end - FIRST[bank], 0)
+        if not self.splitter.pieces:
+            return misfits
         whole, self.groups[bank] = self.groups[bank], []
         for group in whole:
             for piece in self.splitter.pieces.get(group) or (group,):

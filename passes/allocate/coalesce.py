@@ -7,6 +7,8 @@ ends, innermost loops first, as long as no two live values would share a place.
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from llvm2amd.ir.machine import (
     COPY,
     GLUED,
@@ -28,7 +30,7 @@ from llvm2amd.passes.allocate.ranges import GATHER, WRITE, LiveRanges, Numbered,
 class Group:
     """`places[i]` is when its i-th register is busy. `members` gives each register's place."""
 
-    __slots__ = ("align", "bank", "first", "hints", "members", "places", "within")
+    __slots__ = ("align", "bank", "first", "hints", "listed", "members", "places", "within")
 
     def __init__(self, members: dict[VReg, int], places: list[Ranges], align: int) -> None:
         self.bank = next(v.bank for v in members)
@@ -37,6 +39,7 @@ class Group:
         self.align = align
         self.within = -1  # a mask of the registers that its instructions can name
         self.hints: list[tuple[VReg, VReg]] = []  # a member, and a register it would like to share
+        self.listed = False  # among those that are to be placed
         self.first = -1  # once assigned
 
     def settle(self, first: int) -> None:
@@ -45,13 +48,17 @@ class Group:
             v.index = first + place if first >= 0 else -1
 
 
+def _reads_only_singles(inst: MachineInst) -> bool:
+    return not any(type(regs) is tuple and len(regs) > 1 for regs in inst.srcs)
+
+
 class Coalescer:
     def __init__(self, ranges: LiveRanges, aligned_vectors: bool) -> None:
         self.ranges = ranges
         self.aligned_vectors = aligned_vectors
         self.groups: dict[VReg, Group] = {}
         self.rewritten: dict[MachineInst, list[MachineInst]] = {}  # with the copies that it needs first
-        self._copies: list[tuple[int, VReg, VReg]] = []
+        self._copies: dict[int, list[VReg]] = defaultdict(list)  # by loop depth, the two ends of each in turn
         self._undefined: set[VReg] = set()  # such as the half of a packed operand that is not read
 
     def run(self, program: Numbered) -> None:
@@ -71,15 +78,22 @@ class Coalescer:
         for at, inst in enumerate(program.insts):
             if inst.op is COPY:
                 if inst.reads:
-                    self._copies.append((program.depth(at), inst.writes[0], inst.reads[0]))
+                    self._note_copy(program.depth(at), inst.writes[0], inst.reads[0])
             elif len(inst.reads) > 1 or inst.ties:
                 self._constrain(inst, program.point(at), program.depth(at))
         if glued_copies:
             self._join_reloads(program)
-        self._copies.sort(key=lambda each: -each[0])
-        for _, a, b in self._copies:
-            if a.bank == b.bank and not self.merge(a, b):
-                self.hint(a, b)
+        for depth in sorted(self._copies, reverse=True):
+            ends = self._copies[depth]
+            for at in range(0, len(ends), 2):
+                if not self.merge(ends[at], ends[at + 1]):
+                    self.hint(ends[at], ends[at + 1])
+
+    def _note_copy(self, depth: int, new: VReg, old: VReg) -> None:
+        if new.bank == old.bank:
+            ends = self._copies[depth]
+            ends.append(new)
+            ends.append(old)
 
     def _join_reloads(self, program: Numbered) -> None:
         """Reloads that are glued together get consecutive registers, so that one access can do them all."""
@@ -127,6 +141,8 @@ class Coalescer:
         return in_place and not first % self._alignment(regs)
 
     def _constrain(self, inst: MachineInst, point: int, depth: int) -> None:
+        if not inst.ties and _reads_only_singles(inst):
+            return
         tied = {} if not inst.ties or inst in self.ranges.untied else {s: inst.defs[d] for d, s in inst.ties}
         srcs: list[Source] = inst.srcs
         gathers: list[MachineInst] = []
@@ -166,7 +182,7 @@ class Coalescer:
         for new, old in zip(fresh, regs, strict=True):
             self.ranges.of[new] = span.copy()
             self.ranges.equal[span[0]].append((new, old, span[1]))
-            self._copies.append((depth, new, old))
+            self._note_copy(depth, new, old)
         self._form(fresh)
         if result is not None and result[0].fixed < 0 and not self.merge(result[0], fresh[0]):
             raise AssertionError("a tied result is live before its instruction")
@@ -176,6 +192,10 @@ class Coalescer:
         """Put two registers in one place, if the larger of their groups can take in the smaller."""
         if a.fixed >= 0 or b.fixed >= 0:
             return False
+        if a is not b and b not in self.groups:
+            return self._adopt(a, b)
+        if a not in self.groups and (len(self.groups[b].places) > 1 or len(self.groups[b].members) > 1):
+            return self._adopt(b, a)
         outer, inner = self.group(a), self.group(b)
         shift = outer.members[a] - inner.members[b]
         if outer is inner:
@@ -185,10 +205,8 @@ class Coalescer:
         if not 0 <= shift <= len(outer.places) - len(inner.places) or shift % inner.align:
             return False
         pairs = [(outer.places[shift + at], added) for at, added in enumerate(inner.places)]
-        for kept, added in pairs:
-            for start, end in intersection(kept, added):
-                if not self._hold_the_same(kept, added, start, end):
-                    return False
+        if not all(self._may_share(kept, added) for kept, added in pairs):
+            return False
         for kept, added in pairs:
             occupy(kept, added)
         for v, place in inner.members.items():
@@ -197,6 +215,21 @@ class Coalescer:
             self.ranges.of[v] = outer.places[place + shift]
         outer.hints += inner.hints
         return True
+
+    def _adopt(self, host: VReg, v: VReg) -> bool:
+        """`merge`, of a register that has no group yet. Most copies end so."""
+        group = self.group(host)
+        place = group.members[host]
+        kept, added = group.places[place], self.ranges.of[v]
+        if not self._may_share(kept, added):
+            self._form((v,))
+            return False
+        occupy(kept, added)
+        group.members[v], self.groups[v], self.ranges.of[v] = place, group, kept
+        return True
+
+    def _may_share(self, one: Ranges, other: Ranges) -> bool:
+        return all(self._hold_the_same(one, other, start, end) for start, end in intersection(one, other))
 
     def _hold_the_same(self, one: Ranges, other: Ranges, start: int, end: int) -> bool:
         place = self.ranges.of

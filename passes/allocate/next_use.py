@@ -61,7 +61,7 @@ class NextUses:
             return NEVER
         start, end, loop = self.places[block]
         uses = self.uses[v]
-        at = bisect_left(uses, end)
+        at = 0 if uses[0] >= end else bisect_left(uses, end)
         following = uses[at] if at < len(uses) else NEVER // 2
         while loop and following >= loop.end:
             first = bisect_left(uses, loop.start)

@@ -172,10 +172,13 @@ class LiveRanges:
         until = min(self._open[new], block_end)
         if old in self._open:
             self.equal[point].append((new, old, min(until, self._open[old])))
-        for sibling, start, end in later.setdefault(old, [])[-_SIBLINGS:]:
-            if start < until:
-                self.equal[start].append((sibling, new, min(until, end)))
-        later[old].append((new, point, until))
+        if old in later:
+            for sibling, start, end in later[old][-_SIBLINGS:]:
+                if start < until:
+                    self.equal[start].append((sibling, new, min(until, end)))
+            later[old].append((new, point, until))
+        else:
+            later[old] = [(new, point, until)]
         later.pop(new, None)
 
     def _special(self, inst: MachineInst, block: MachineBlock, point: int, live: Liveness) -> int:

@@ -110,8 +110,8 @@ class Splitter:
         affordable: float,
     ) -> None:
         self.blocks, self.live, self.coalescer, self.may_spill = function.blocks, live, coalescer, may_spill
-        self.code = [block.insts + block.tail for block in self.blocks]
-        self.starts = [0, *accumulate(STEP * (len(insts) + 1) for insts in self.code)]
+        self.code: list[list[MachineInst]] = []  # Most attempts need no rescue, which fills these in.
+        self.starts: list[int] = []
         self.pieces: dict[Group, list[Group]] = {}
         self.cost, self.affordable = 0, affordable
         self.work = 1  # the instructions that run, counted as `cost` is
@@ -125,6 +125,8 @@ class Splitter:
     def rescue(self, misfits: list[Group], file: RegisterFile) -> list[Group]:
         """Split these groups into `file`, and return those for which even that fails."""
         if not self.loops:
+            self.code = [block.insts + block.tail for block in self.blocks]
+            self.starts = [0, *accumulate(STEP * (len(insts) + 1) for insts in self.code)]
             self.touches, self.loops = self._find_touches(), self._find_loops()
             self.work += sum([len(block.insts) * LOOP_WEIGHT**block.depth for block in self.blocks])
         self.taken = Timeline(file.busy)

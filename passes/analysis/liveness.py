@@ -87,7 +87,7 @@ class _Solver:
         self.blocks = blocks
         self.numbering = Numbering()  # of those that live beyond a block, in the order of their definitions
         self.exposed = _Lists()  # read before they are written
-        self.written = _Lists()  # all that a block writes
+        self.written = _Lists()  # of those that have a number
         self.births: dict[int, list[int]] = {}  # by page: the first block that defines each, or one too far
         if len(blocks) > 1:
             self._survey(only)

@@ -137,8 +137,8 @@ class _Legalizer:
                 self.origin, pieces = inst.origin, _wanted(inst)
                 self._make(self._home(pieces, inst.writes[0].bank), inst.writes, pieces)
                 continue
-            elif inst.op is BEFORE_LOOP:
-                cast(_Preheader, self.here).hoist_at = len(out)
+            elif inst.op is BEFORE_LOOP and isinstance(self.here, _Preheader):
+                self.here.hoist_at = len(out)
                 continue
             out.append(inst)
         return out
@@ -172,7 +172,8 @@ class _Legalizer:
         if regs[0] not in home.made:
             home.made.add(regs[0])
             moves = [self._move(new, old) for new, old in zip(regs, pieces, strict=True)]
-            (self.out if home is self.here else cast(_Preheader, home).hoisted).extend(moves)
+            ahead = home.hoisted if home is not self.here and isinstance(home, _Preheader) else self.out
+            ahead.extend(moves)
 
     def _move(self, new: VReg, old: VReg | int) -> MachineInst:
         if isinstance(old, VReg) and old.bank != SGPR and new.bank == SGPR:

@@ -28,6 +28,8 @@ from llvm2amd.target.processors import Target
 _NAMED_AGPRS = re.compile(r"\{a\[?(?:\d{1,4}:)?(\d{1,4})\]?\}", re.IGNORECASE)
 _ANY_AGPR = re.compile(r"[^{~srva]*a")  # the first bank that a constraint offers is the one taken
 
+_UNLIMITED = RegisterLimits()
+
 
 def run(module: Module, context: Context) -> None:
     functions = module.functions.values()
@@ -37,7 +39,7 @@ def run(module: Module, context: Context) -> None:
             stated = stated._replace(
                 vgprs=min(stated.vgprs, foreign.vector_registers(function, context.target)[0])
             )
-        if stated == RegisterLimits():
+        if stated == _UNLIMITED:
             continue
         for each in reachable(function, module):
             limits = each.register_limits

@@ -14,11 +14,11 @@ from llvm2amd.passes.manager import Context
 
 def remove_dead_instructions(function: MachineFunction, context: Context) -> None:
     needed: set[VReg] = set()
-    doubtful = [part for block in reversed(function.blocks) for part in (block.tail, block.insts)]
+    doubtful = [part for block in reversed(function.blocks) for part in (block.tail, block.insts) if part]
     # Only a variable of a loop is read ahead of a definition, so one round mostly does.
     while True:
         dropped: list[MachineInst] = []
-        changed = [(part, kept) for part in doubtful if (kept := _sweep(part, needed, dropped)) != part]
+        changed = [(part, kept) for part in doubtful if (kept := _sweep(part, needed, dropped)) is not part]
         if not any(v in needed for inst in dropped for v in inst.writes):
             break
         _need_sources(dropped, needed)
@@ -41,23 +41,23 @@ def _need_sources(insts: list[MachineInst], needed: set[VReg]) -> None:
 
 
 def _sweep(insts: list[MachineInst], needed: set[VReg], dropped: list[MachineInst]) -> list[MachineInst]:
+    """What is to be kept: the same list, if that is all of it."""
     kept = []
-    follower_kept = False
+    follower_kept = changed = False
     for inst in reversed(insts):
         flags = inst.flags
         if flags & GLUED and follower_kept:
             kept.append(inst)
         elif flags & EFFECT or any(v in needed for v in inst.writes):
             if flags & GLUED:
-                inst = inst.with_operands(inst.defs, inst.srcs)
+                inst, changed = inst.with_operands(inst.defs, inst.srcs), True
                 inst.flags &= ~GLUED
             kept.append(inst)
         else:
             dropped.append(inst)
-            follower_kept = False
+            follower_kept, changed = False, True
             continue
         for v in inst.reads:
             needed.add(v)
         follower_kept = True
-    kept.reverse()
-    return kept
+    return kept[::-1] if changed else insts

@@ -105,7 +105,7 @@ class _Gatherer:
             elif len(inst.reads) > 1 and inst.op.unit != "pseudo" and not (out and out[-1].flags & GLUED):
                 srcs, tied = inst.srcs, [source for _, source in inst.ties]
                 for position, regs in enumerate(inst.srcs):
-                    if type(regs) is not tuple or len(regs) == 1 or position in tied or not _is_plain(regs):
+                    if type(regs) is not tuple or not _is_plain_tuple(regs) or position in tied:
                         continue
                     new, last = gathered.get(regs, (regs, -_REACH - 1))
                     if len(out) - last > _REACH:
@@ -165,16 +165,17 @@ class _Gatherer:
         return twin
 
 
-def _is_plain(regs: Tuple) -> bool:
-    return all(v.bank == VGPR and v.fixed < 0 and not v.linear for v in regs)
+def _is_plain_tuple(regs: Tuple) -> bool:
+    return len(regs) > 1 and all(v.bank == VGPR and v.fixed < 0 and not v.linear for v in regs)
 
 
 def _reads_a_tuple(function: MachineFunction) -> bool:
     for block in function.blocks:
         for inst in block.insts:
-            for regs in inst.srcs if len(inst.reads) > 1 else ():
-                if type(regs) is tuple and len(regs) > 1 and _is_plain(regs):
-                    return True
+            if len(inst.reads) > 1 and any(
+                type(regs) is tuple and _is_plain_tuple(regs) for regs in inst.srcs
+            ):
+                return True
     return False
 
 

@@ -43,7 +43,7 @@ def _hoist_from(loop: Loop, blocks: list[Block], home: dict[Value, Block], ways:
     free = max(_LASTING_SCALAR_REGISTERS - _lasting_scalars(loop, blocks, home), 0)
     room = {"scalar": min(_HOISTED_SCALAR_REGISTERS, free), "vector": _HOISTED_VECTOR_REGISTERS}
     for block in blocks:
-        kept = []
+        kept: list[Value] = []
         # A ballot depends on which lanes are active, and on nothing else but its operand.
         same_lanes = (
             ways is not None
@@ -108,21 +108,26 @@ def sink_values(function: Function, context: Context) -> bool:
         for phi in block.phis:
             for pred, arg in zip(block.preds, phi.args, strict=True):
                 _note_use(needed_in, tree, arg, pred.index)
-    arrivals: list[list[Value]] = [[] for _ in blocks]  # each block's new values, last first
+    arrivals: dict[int, list[Value]] = {}  # each block's new values, last first
     places = _Places(blocks, tree.parent, nest, vgpr_budget(context.target, context.target.max_waves) // 2)
     for block in reversed(blocks):
         here = block.index
-        for value in (block.term, *reversed(block.insts)):
+        for arg in block.term.args:
+            _note_use(needed_in, tree, arg, here)
+        kept: list[Value] = []
+        for value in reversed(block.insts):
             index = needed_in.get(value, here)
             if index != here:
                 index = places.choose(value, here, index)
-            arrivals[index].append(value)
+            (kept if index == here else arrivals.setdefault(index, [])).append(value)
             for arg in value.args:
                 if needed_in.get(arg) != index:
                     _note_use(needed_in, tree, arg, index)
-    for block, values in zip(blocks, arrivals, strict=True):
-        block.insts[:] = values[:0:-1]
-    return True
+        if len(kept) < len(block.insts):
+            block.insts = kept[::-1]
+    for index, values in arrivals.items():
+        blocks[index].insts[:0] = values[::-1]
+    return bool(arrivals)
 
 
 class _Places:

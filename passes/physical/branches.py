@@ -44,10 +44,8 @@ def clean_branches(code: Code, context: Context) -> None:
 def _take_apart(blocks: list[CodeBlock]) -> dict[str, _Node]:
     nodes: dict[str, _Node] = {}
     for block, following in zip_longest(blocks, blocks[1:]):
-        insts = block.insts.copy()
-        block.insts.clear()
         node = nodes[block.label] = _Node(block)
-        for inst in insts:
+        for inst in _take_from_first_control(block.insts):
             unit = inst.op.unit
             if node.condition and not inst.op.is_jump:
                 node.jump = label = f"{block.label}:{len(nodes)}"
@@ -68,6 +66,15 @@ def _take_apart(blocks: list[CodeBlock]) -> dict[str, _Node]:
             node.jump = following.label if following else None
         _drop_unused_ending(node.block.insts)
     return nodes
+
+
+def _take_from_first_control(insts: list[Instruction]) -> list[Instruction]:
+    at = 0
+    while at < len(insts) and insts[at].op.unit != "branch" and insts[at].op.unit != "control":
+        at += 1
+    taken = insts[at:]
+    del insts[at:]
+    return taken
 
 
 def _only_sets_sgprs(inst: Instruction) -> bool:

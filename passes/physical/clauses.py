@@ -47,7 +47,8 @@ def break_replayed_runs(code: Code, context: Context) -> None:
                 written |= writes
             run = kind
             result.append(inst)
-        block.insts[:] = result
+        if len(result) > len(block.insts):
+            block.insts = result
 
 
 def _is_load(op: Opcode) -> bool:

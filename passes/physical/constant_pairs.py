@@ -20,7 +20,7 @@ _FEWEST_MOVES = 4
 
 def copy_constant_pairs(code: Code, context: Context) -> None:
     for block in code.blocks:
-        if len([inst for inst in block.insts if _sets_constant(inst)]) >= _FEWEST_MOVES:
+        if len(block.insts) >= _FEWEST_MOVES and sum(_sets_constant(i) for i in block.insts) >= _FEWEST_MOVES:
             block.insts = _with_copies(block.insts, context.isa)
 
 

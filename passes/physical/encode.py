@@ -58,8 +58,10 @@ def encode_function(code: Code, context: Context) -> None:
     code.fixups, code.offsets = [], []
     for index, (block, target) in enumerate(zip(code.blocks, targets, strict=True)):
         body, fixups, offsets = bodies[index]
-        code.offsets.append([len(binary) + offset for offset in offsets])
-        code.fixups += [(len(binary) + offset, symbol) for offset, symbol in fixups]
+        if context.module.has_lines:
+            code.offsets.append([len(binary) + offset for offset in offsets])
+        for offset, symbol in fixups:
+            code.fixups.append((len(binary) + offset, symbol))
         binary += body
         if target and index in far:
             binary += _finish_long_branch(code, index, starts[target] - len(binary), context)

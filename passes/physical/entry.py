@@ -18,7 +18,7 @@ from llvm2amd.ir.physical import Code, CodeBlock
 from llvm2amd.isa.fields import hwreg
 from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.registers import sgpr, vgpr
-from llvm2amd.passes.physical.flow import successors
+from llvm2amd.passes.physical.flow import Edges
 
 if TYPE_CHECKING:
     from llvm2amd.passes.manager import Context
@@ -44,6 +44,6 @@ def start_kernel(code: Code, context: Context) -> None:
         ]
         code.sgprs = max(code.sgprs, zero.index + zero.size)
     if start:
-        if any(0 in following for following in successors(code)):
+        if 0 in Edges(code).branches_to:
             code.blocks.insert(0, CodeBlock(f"{code.blocks[0].label}:start"))
         code.blocks[0].insts[:0] = start

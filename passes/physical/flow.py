@@ -18,20 +18,40 @@ def branch_target(inst: Instruction) -> str | None:
     return None
 
 
+class Edges:
+    """Where control may go from each block, which has at most one branch. -1 is nowhere."""
+
+    def __init__(self, code: Code) -> None:
+        count = len(code.blocks)
+        self.falls_to = [*range(1, count), -1]
+        self.branches_to = [-1] * count
+        position: dict[str, int] = {}
+        targets: list[str | None] = []
+        for index, block in enumerate(code.blocks):
+            position[block.label] = index
+            targets.append(branch_target(block.insts[-1]) if block.insts else None)
+            if block.insts and block.insts[-1].op.never_falls_through:
+                self.falls_to[index] = -1
+        for index, target in enumerate(targets):
+            if target is not None:
+                self.branches_to[index] = position[target]
+
+    def in_loops(self) -> list[bool]:
+        """Whether each block lies between the two ends of a backward branch."""
+        found = [False] * len(self.branches_to)
+        earliest = len(found)
+        for index in range(len(found) - 1, -1, -1):
+            if 0 <= self.branches_to[index] < earliest:
+                earliest = self.branches_to[index]
+            found[index] = earliest <= index
+        return found
+
+
 def successors(code: Code) -> list[list[int]]:
-    """The indices of the blocks that may run after each block, which has at most one branch."""
-    position = {block.label: index for index, block in enumerate(code.blocks)}
-    result = []
-    for index, block in enumerate(code.blocks):
-        following = [index + 1] if index + 1 < len(code.blocks) else []
-        if block.insts:
-            last = block.insts[-1]
-            if last.op.never_falls_through:
-                following = []
-            if (target := branch_target(last)) is not None:
-                following.append(position[target])
-        result.append(following)
-    return result
+    """The indices of the blocks that may run after each block."""
+    edges = Edges(code)
+    pairs = zip(edges.falls_to, edges.branches_to, strict=False)
+    return [[index for index in pair if index >= 0] for pair in pairs]
 
 
 def rewrite_forward(
@@ -39,6 +59,7 @@ def rewrite_forward(
     entry: State,
     walk: Callable[[list[Instruction], State], tuple[list[Instruction], State]],
     join: Callable[[State, State], State],
+    edges: Edges | None = None,
 ) -> None:
     """Replace each block by what `walk` makes of it, given a state that covers every path to it.
 
@@ -50,39 +71,30 @@ def rewrite_forward(
     if len(blocks) == 1 and not (blocks[0].insts and branch_target(blocks[0].insts[-1])):
         blocks[0].insts, _ = walk(blocks[0].insts, entry)
         return
-    following = successors(code)
-    repeats = _in_loops(following)
+    edges = edges or Edges(code)
+    repeats = edges.in_loops()  # the others are walked only once
     states = {0: entry}
     rewritten = {}
-    queue, queued = [0], {0}
+    queue, queued = [0], [False] * len(blocks)
     while queue:
         index = heappop(queue)
-        queued.remove(index)
+        queued[index] = False
         insts = blocks[index].insts
         if repeats[index]:
             rewritten[index], state = walk(insts, states[index])
         else:
             insts[:], state = walk(insts, states.pop(index))
-        for successor in following[index]:
+        for successor in (edges.falls_to[index], edges.branches_to[index]):
+            if successor < 0:
+                continue
             if successor not in states:
                 states[successor] = state
             elif state != (old := states[successor]) and (joined := join(old, state)) != old:
                 states[successor] = joined
             else:
                 continue
-            if successor not in queued:
-                queued.add(successor)
+            if not queued[successor]:
+                queued[successor] = True
                 heappush(queue, successor)
     for index, insts in rewritten.items():
         blocks[index].insts[:] = insts
-
-
-def _in_loops(following: list[list[int]]) -> list[bool]:
-    """Whether each block lies between the two ends of a backward branch. The others are walked only once."""
-    found = [False] * len(following)
-    earliest = len(following)
-    for index in range(len(following) - 1, -1, -1):
-        for successor in following[index]:
-            earliest = min(earliest, successor)
-        found[index] = earliest <= index
-    return found

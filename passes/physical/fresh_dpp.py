@@ -25,7 +25,7 @@ def _join(a: Fresh, b: Fresh) -> Fresh:
 
 
 def _crosses_lanes(op: Opcode) -> bool:
-    return "dpp" in op.form or op.is_permlane
+    return op.is_dpp or op.is_permlane
 
 
 def readers_of_fresh_dpp(code: Code, effects: Effects) -> set[Instruction]:

@@ -66,10 +66,6 @@ def _has_scalar_result(op: Opcode) -> bool:
     return is_valu(op) and (bool(op.writes) or any("v" not in slot.accepts for slot in op.defs))
 
 
-def _is_dpp(op: Opcode) -> bool:
-    return "dpp" in op.form
-
-
 def reads(mask: int, implied: int = 0) -> Picks:
     return lambda inst, read, written: (read & mask) | implied
 
@@ -162,8 +158,8 @@ VALU_READS_SGPR = Role("VALU read", is_valu, _constant_sources)
 NON_TRANS_READS = Role("VALU read", lambda op: is_valu(op) and not op.trans, reads(VECTORS))
 VECTOR_USES = Role("use", lambda op: is_valu(op) or is_memory(op), uses(VECTORS))
 VMEM_READS_SGPR = Role("memory access", lambda op: op.unit in VECTOR_MEMORY_UNITS, reads(SCALARS, EXEC.mask))
-DPP_READS = Role("DPP read", _is_dpp, uses(VECTORS))
-DPP = Role("DPP", _is_dpp, always(EXEC.mask))
+DPP_READS = Role("DPP read", lambda op: op.is_dpp, uses(VECTORS))
+DPP = Role("DPP", lambda op: op.is_dpp, always(EXEC.mask))
 DIV_FMAS = Role("v_div_fmas", lambda op: op.is_div_fmas, always(VCC.mask))
 LANE_SELECT = Role("lane select", lambda op: op.selects_lane, sources(1))
 LANE_READS = Role("lane read", lambda op: op.reads_one_lane, reads(VECTORS))

@@ -119,12 +119,13 @@ def _join(a: State, b: State) -> State:
 
 def _roles(clock: Clock, op: Opcode) -> tuple[int, int]:
     """The hazards in which an opcode can come first, and second, with one bit for each row."""
-    if op not in clock.roles:
+    roles = clock.roles.get(op)
+    if roles is None:
         first = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.first.applies(op))
         second = sum(1 << row for row, hazard in enumerate(clock.hazards) if hazard.second.applies(op))
         # What follows a call or a return is unknown.
-        clock.roles[op] = first, -1 if op.is_call or op.is_return else second
-    return clock.roles[op]
+        roles = clock.roles[op] = first, -1 if op.is_call or op.is_return else second
+    return roles
 
 
 @cache

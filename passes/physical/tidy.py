@@ -8,8 +8,6 @@ result is still in place, branches on VCC where that spares a test, and lets a c
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from llvm2amd.ir.physical import Code
 from llvm2amd.isa.constants import DWORD, is_inline
 from llvm2amd.isa.instruction import Hint, Instruction, Operand
@@ -25,6 +23,8 @@ def tidy(code: Code, context: Context) -> None:
     narrows = not context.target.has("vcmpx_exec_read_bug")  # the cure would cost more than v_cmpx saves
     by_vcc = {isa["s_cbranch_scc1"]: isa["s_cbranch_vccnz"], isa["s_cbranch_scc0"]: isa["s_cbranch_vccz"]}
     for block in code.blocks:
+        if len(block.insts) < 2:
+            continue
         out: list[Instruction] = []
         in_scc: Instruction | None = None
         for inst in _without_repeated_moves(block.insts):
@@ -43,12 +43,13 @@ def tidy(code: Code, context: Context) -> None:
         block.insts[:] = out
 
 
-def _without_repeated_moves(insts: list[Instruction]) -> Iterator[Instruction]:
+def _without_repeated_moves(insts: list[Instruction]) -> list[Instruction]:
     """Drop scalar moves of a value that the register already holds.
 
     A buffer resource is built anew for each use, often in registers that hold most of it already.
     """
     held: dict[Reg, Reg | int] = {}  # the source of each SGPR that a move wrote
+    kept = []
     involved = 0  # at least the registers on both sides of `held`
     for inst in insts:
         is_move = inst.op.is_scalar_move
@@ -65,7 +66,8 @@ def _without_repeated_moves(insts: list[Instruction]) -> Iterator[Instruction]:
             if not both >> SGPR_COUNT:
                 held[inst.defs[0]] = source
                 involved |= both
-        yield inst
+        kept.append(inst)
+    return kept
 
 
 def _changes(inst: Instruction, reader: Instruction) -> bool:

@@ -47,7 +47,7 @@ from llvm2amd.passes.physical.effects import (
     first_register,
     register_effects,
 )
-from llvm2amd.passes.physical.flow import branch_target, rewrite_forward
+from llvm2amd.passes.physical.flow import Edges, rewrite_forward
 
 if TYPE_CHECKING:
     from llvm2amd.isa.tables import Isa
@@ -389,19 +389,14 @@ def _usage(insts: list[Instruction], effects: Effects) -> _Usage:
     return _Usage(used, loaded, fetched, in_flight)
 
 
-def _wait_before_loops(code: Code, walker: _Walker) -> None:
+def _wait_before_loops(code: Code, edges: Edges, walker: _Walker) -> None:
     """Wait for what a loop uses but never loads before entering it.
 
     Inside, the same wait would also hold up every iteration for the previous one's memory traffic.
     A loop that waits for its own loads anyway loses nothing, and its first ones overlap ours.
     """
     blocks, effects = code.blocks, walker.effects
-    position = {block.label: index for index, block in enumerate(blocks)}
-    last_of_loop = {}
-    for index, block in enumerate(blocks):
-        target = branch_target(block.insts[-1]) if block.insts else None
-        if target and 0 < position[target] <= index:
-            last_of_loop[position[target]] = index
+    last_of_loop = {first: last for last, first in enumerate(edges.branches_to) if 0 < first <= last}
     usages: dict[int, _Usage] = {}
     for first, last in last_of_loop.items():
         body = range(first, last + 1)
@@ -430,6 +425,7 @@ def insert_waits(code: Code, context: Context) -> None:
         counts = {walker.names[role]: 0 for role in ("loads", "lds", "scalar")}
         causes = dict.fromkeys(counts, _Cause("function entry"))
         code.blocks[0].insts[:0] = wait_instructions(counts, context.isa, causes)
-    if len(code.blocks) > 1:
-        _wait_before_loops(code, walker)
-    rewrite_forward(code, {} if code.kernel else walker.after_call, walker.walk, counters.join)
+    edges = Edges(code) if len(code.blocks) > 1 else None
+    if edges:
+        _wait_before_loops(code, edges, walker)
+    rewrite_forward(code, {} if code.kernel else walker.after_call, walker.walk, counters.join, edges)

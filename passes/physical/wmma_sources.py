@@ -50,7 +50,7 @@ def _writes_whole_registers(inst: Instruction) -> bool:
 def _crosses_lanes(inst: Instruction) -> bool:
     """Such an instruction may see inactive lanes, which hold other values in another register."""
     op = inst.op
-    return op.matrix or "dpp" in op.form or op.may_cross_lanes
+    return op.matrix or op.is_dpp or op.may_cross_lanes
 
 
 def _readers(insts: list[Instruction], start: int, effects: Effects) -> list[int] | None:

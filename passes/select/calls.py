@@ -39,7 +39,7 @@ def select_params(sel: Selector) -> None:
     params = [] if function.kernel else function.params
     inreg = [position for position, param in enumerate(params) if param.parameter.inreg]
     stacked = {at: param.parameter.on_stack for at, param in enumerate(params) if param.parameter.on_stack}
-    places = convention.argument_places(sel.target, len(params), inreg, stacked)
+    places = convention.argument_places(sel.target, len(params), inreg, stacked) if params else []
     for param, place in zip(params, places, strict=True):
         if isinstance(place, Reg):
             regs = inputs.on_entry(sel, place)

@@ -61,6 +61,7 @@ def select_instructions(function: Function, context: Context) -> None:
     for code in sel.codes:
         sel.code = code
         sel.half_loads.clear()
+        sel.rebanked.clear()
         control.enter(code.block)
         if code is sel.codes[0]:
             select_params(sel)

@@ -56,7 +56,6 @@ class BlockCode:
         self.insts: list[MachineInst] = []
         self.exit: list[MachineInst] = []  # stays last: the branch's compare, phi copies
         self.made: dict[object, Tuple] = {}  # constants and copies that can be used again
-        self.rebanked: set[Tuple] = set()  # the copies that the block has asked for
 
 
 # The modifiers that stand in for an operation on a source of each type.
@@ -83,6 +82,7 @@ class Selector:
         self.clean: dict[VReg, Block] = {}  # lane masks that are zero outside that block's EXEC
         self.flags: dict[Value, Tuple] = {}  # the lane mask that an operation wrote beside its result
         self.half_loads: dict[Value, tuple[int, MachineInst]] = {}  # of 16 bits of LDS, numbered in order
+        self.rebanked: set[Tuple] = set()  # the copies that the present block has asked for
         self.entry: dict[Reg, Tuple] = {}  # the registers that the function starts with
         self.prologue: list[MachineInst] = []
         self.frame_offset = 0  # of the stack objects, after the arguments that came on the stack
@@ -286,8 +286,8 @@ class Selector:
             regs = code.made[key] = tuple([VReg(bank) for _ in pieces])
             if bank == SGPR and code.loop:
                 self.born.update(dict.fromkeys(regs, code.block.index))
-        if regs not in self.code.rebanked:
-            self.code.rebanked.add(regs)
+        if regs not in self.rebanked:
+            self.rebanked.add(regs)
             srcs: list[Source] = [piece if isinstance(piece, int) else (piece,) for piece in pieces]
             self.raw(OWN_REBANK if owner else REBANK, [regs], srcs)
         return regs

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from llvm2amd.errors import UnsupportedError
 from llvm2amd.ir import ops
+from llvm2amd.ir.attributes import Attributes
 from llvm2amd.ir.cfg import sort_blocks
 from llvm2amd.ir.core import Function, Value
 from llvm2amd.ir.details import PLAIN, Parameter
 from llvm2amd.ir.reader import calls, instructions, memory, variadic
-from llvm2amd.ir.reader.attributes import node_integers, node_strings, value_attributes
+from llvm2amd.ir.reader.attributes import function_attributes, node_integers, node_strings, value_attributes
 from llvm2amd.ir.reader.function_attributes import Group, parse_attributes
 from llvm2amd.ir.reader.lifetimes import note_lifetimes
 from llvm2amd.ir.reader.scope import FunctionScope, ModuleScope, check_value_size
@@ -61,7 +63,8 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
         function.params.append(Value(ops.PARAM, type, [], index, detail=None if attrs is PLAIN else attrs))
         names.append(name)
     reference = _GROUP.search(line, end)
-    group = outer.groups[reference[0]] if reference else {}
+    group_text = outer.groups[reference[0]] if reference else ""
+    group = function_attributes(group_text)
     if result_attrs is not PLAIN:
         function.returned = Parameter(signext=result_attrs.signext, zeroext=result_attrs.zeroext)
     function.uniform_workgroups = group.get("uniform-work-group-size") in ("true", "")
@@ -70,9 +73,15 @@ def read_header(outer: ModuleScope, line: str) -> tuple[Function, list[str]]:
     if function.kernel:
         _reserve_lds(function, group)
     outer.function = function  # so that an error names it
-    function.attributes = parse_attributes(group, function.kernel)
+    function.attributes = _attributes(group_text, function.kernel)
     outer.function = None
     return function, names
+
+
+@lru_cache(maxsize=256)
+def _attributes(group: str, kernel: bool) -> Attributes:
+    """A front end gives most of its functions the same."""
+    return parse_attributes(function_attributes(group), kernel)
 
 
 def _attach(outer: ModuleScope, function: Function, attached: dict[str, str]) -> None:

@@ -106,7 +106,8 @@ def _outline(scope: ModuleScope, lines: list[str]) -> _Outline:
         elif line.startswith("attributes "):
             name, _, group = line.removeprefix("attributes ").partition(" = ")
             scope.line = line
-            scope.groups[name] = function_attributes(group)
+            function_attributes(group)  # so that an error in it names this line
+            scope.groups[name] = group
         elif line.startswith("target datalayout"):
             scope.types.layout = stated_layout(line.split('"')[1]) or GPU_LAYOUT
         elif line.startswith("module asm"):

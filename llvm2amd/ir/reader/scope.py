@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from llvm2amd.errors import UnsupportedError
@@ -42,7 +41,7 @@ class ModuleScope:
         self.module = Module()
         self.types = TypeTable()
         self.constants = Constants(self.types)
-        self.groups: dict[str, Mapping[str, str]] = {}  # "#0" to its attributes
+        self.groups: dict[str, str] = {}  # "#0" to the text of its attributes
         self.intrinsics: dict[str, str] = {}  # "@llvm.fma.f32" to its masked declaration
         self.newer: set[str] = set()  # those of them that LLVM does not know either
         self.parameters: dict[str, list[str]] = {}  # the names of each defined function's, by its symbol

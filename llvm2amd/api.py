@@ -15,7 +15,7 @@ from llvm2amd.explain import Explainer
 from llvm2amd.head_start import HeadStart
 from llvm2amd.llvm.messages import Source
 from llvm2amd.llvm.prepare import linked_sources, prepare
-from llvm2amd.llvm.source import read_source, read_with_head_start
+from llvm2amd.llvm.source import read_guessing, read_source
 from llvm2amd.llvm.target_choice import choose_target
 from llvm2amd.options import Options
 from llvm2amd.target.processors import Target
@@ -43,7 +43,7 @@ def compile(
     """
     settled = Options.from_keywords(options)
     head_start = HeadStart(lambda source: choose_target(source, target, features), settled)
-    source = read_with_head_start(ir, import_generator, head_start)
+    source = read_guessing(ir, import_generator, head_start.guess, head_start.read)
     if results := head_start.results(source):
         text, chosen, module = results
         return compile_prepared(text, chosen, settled, module)

@@ -71,9 +71,13 @@ class Value:
         access: Access | None = None,
         known: Known | None = None,
     ) -> None:
+        # Compiled, the fields lie in this order. Most walks need only the first, which share a cache line.
         self.op = op
-        self.type = type
         self.args = args
+        self.uses = 0  # set by `Function.count_uses`; meaningless on a constant
+        self.divergent = False  # set by uniformity: may the lanes of a wave disagree?
+        self.vector = False  # set by bank selection: does it live in vector registers?
+        self.type = type
         self.imm = imm  # a constant's bits, an index or a byte offset
         self.flags = flags
         self.origin = origin
@@ -81,9 +85,6 @@ class Value:
         self.detail = detail  # may be shared, so replace it and never change it
         self.access = access
         self.known = known
-        self.divergent = False  # set by uniformity: may the lanes of a wave disagree?
-        self.vector = False  # set by bank selection: does it live in vector registers?
-        self.uses = 0  # set by `Function.count_uses`; meaningless on a constant
 
     def detail_of(self, kind: builtins.type[Kind]) -> Kind:
         """The detail, which its operation says is of this class."""

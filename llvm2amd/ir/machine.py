@@ -108,20 +108,21 @@ class MachineInst:
         flags: int = 0,
         reason: str = "",
     ) -> None:
+        # Compiled, the fields lie in this order. Most passes need only the first, which share a cache line.
         self.op = op
-        self.defs = defs
+        self.flags = flags
+        self.reads: Tuple = ()
+        self.writes: Tuple = ()
+        self.ties: tuple[tuple[int, int], ...] = ()
+        self.clobbers = 0  # a mask of the physical registers that it destroys
         self.srcs = srcs
+        self.defs = defs
         self.mods = mods
         self.origin = origin
-        self.flags = flags
         self.reason = reason  # why a pass inserted it
         self.access: Access | None = None  # of a memory instruction or a fence
         self.hint: Hint | None = None
         self.assembly = ""  # the text of an ASM
-        self.ties: tuple[tuple[int, int], ...] = ()
-        self.clobbers = 0  # a mask of the physical registers that it destroys
-        self.reads: Tuple = ()
-        self.writes: Tuple = ()
         for source in srcs:
             if type(source) is tuple:
                 self.reads = self.reads + source if self.reads else source
@@ -203,12 +204,12 @@ class MachineBlock:
     """
 
     def __init__(self, name: str, depth: int = 0, logical: bool = True, index: int = 0) -> None:
-        self.name = name
-        self.depth = depth  # of loops
-        self.logical = logical
-        self.index = index
         self.insts: list[MachineInst] = []
         self.tail: list[MachineInst] = []
+        self.index = index
+        self.depth = depth  # of loops
+        self.logical = logical
+        self.name = name
         self.succs: list[MachineBlock] = []
         self.logical_succs: list[MachineBlock] = []
         self.waiting: list[MachineBlock] = []  # where inactive lanes may be

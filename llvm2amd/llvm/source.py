@@ -6,16 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from llvm2amd.errors import CompileError
 from llvm2amd.llvm.forecast import is_worth_a_guess
 from llvm2amd.llvm.limits import MAX_INPUT_BYTES, check_size
 from llvm2amd.llvm.messages import Read, Source
 from llvm2amd.llvm.pool import ask
-
-if TYPE_CHECKING:
-    from llvm2amd.head_start import HeadStart
 
 _BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in a wrapper
 _OTHER_FORMATS = {
@@ -34,20 +30,25 @@ def read_source(ir: object, name: str = "<input>", meanwhile: Callable[[], objec
     return ir if isinstance(ir, Source) else _parse(_request(ir, name), meanwhile)
 
 
-def read_with_head_start(ir: object, meanwhile: Callable[[], object], head_start: HeadStart) -> Source:
-    """As `read_source`. If the text looks as LLVM would print it, `head_start` is given its turns."""
+def read_guessing(
+    ir: object,
+    meanwhile: Callable[[], object],
+    guess: Callable[[str, str], None],
+    when_parsed: Callable[[], None],
+) -> Source:
+    """As `read_source`. If the text looks as LLVM would print it, `guess` is given it and its name."""
     if isinstance(ir, Source):
         return ir
     name, text, *_ = request = _request(ir, "<input>")
     if not isinstance(text, str) or not is_worth_a_guess(text):
         return _parse(request, meanwhile)
 
-    def guess() -> None:
+    def both() -> None:
         meanwhile()
-        head_start.guess(text, name)
+        guess(text, name)
 
     request = Read(name, text, tell_parsed=True)
-    return ask(request, Source, name, meanwhile=guess, listen=lambda _: head_start.read())
+    return ask(request, Source, name, meanwhile=both, listen=lambda _: when_parsed())
 
 
 def read_library(ir: object, name: str = "<input>") -> Source:

@@ -129,8 +129,11 @@ class _Allocator:
         while True:
             for block, (insts, tail) in zip(function.blocks, original, strict=True):
                 block.insts, block.tail = insts, tail
+            # The scheduler goes on asking for the pressure, as it was before any spill.
+            self.context.invalidate((budget, pressure))
             yield from self._spill(ceilings, outcasts)
-            attempt = self._attempt(Liveness(function), self.limits.vgprs, spilled=True)
+            live = self.context.analysis(liveness, function)
+            attempt = self._attempt(live, self.limits.vgprs, spilled=True)
             if not attempt.misfits:
                 return attempt
             bank = attempt.misfits[0].bank

@@ -55,34 +55,43 @@ class NextUses:
                     self.uses.setdefault(v, []).append(position)
             seen.update(reads, writes)
 
-    def after(self, block: MachineBlock, v: VReg) -> int:
-        """The distance to its first use beyond the block, which is `NEVER` exactly if it is dead there."""
-        if v not in self.live.out[block.index]:
-            return NEVER
-        start, end, loop = self.places[block]
-        uses = self.uses[v]
-        at = 0 if uses[0] >= end else bisect_left(uses, end)
-        following = uses[at] if at < len(uses) else NEVER // 2
-        while loop and following >= loop.end:
-            first = bisect_left(uses, loop.start)
-            if first < at and v in self.live.into[loop.header.index]:
-                return loop.end - start + uses[first] - loop.start
-            loop = loop.outer
-        return following - start
-
 
 class Upcoming:
     """The position of each value's next use, as a walk goes through one block."""
 
     def __init__(self, next_uses: NextUses, block: MachineBlock) -> None:
-        self.next_uses, self.block = next_uses, block
-        self.known: Distances = {}
+        self.uses, self.live = next_uses.uses, next_uses.live
+        self.live_out = next_uses.live.out[block.index]
+        self.start, self.end, self.loop = next_uses.places[block]
+        self.known: Distances = {}  # at least of those that the block names
 
     def of(self, v: VReg) -> int:
+        """`NEVER` exactly if it is dead."""
         position = self.known.get(v, -1)
         if position < 0:
-            position = self.known[v] = self.next_uses.after(self.block, v)
+            position = self.known[v] = self._beyond(v) if v in self.live_out else NEVER
         return position
+
+    def of_live(self, v: VReg) -> int:
+        """As `of`, and faster. A live value that the block does not name passes through it."""
+        position = self.known.get(v, -1)
+        if position < 0:
+            position = self._beyond(v)
+            if self.loop:  # where it takes longer to find
+                self.known[v] = position
+        return position
+
+    def _beyond(self, v: VReg) -> int:
+        """The first use after the block, of a value that is live there."""
+        uses, loop = self.uses[v], self.loop
+        at = 0 if uses[0] >= self.end else bisect_left(uses, self.end)
+        following = uses[at] if at < len(uses) else NEVER // 2
+        while loop and following >= loop.end:
+            first = bisect_left(uses, loop.start)
+            if first < at and v in self.live.into[loop.header.index]:
+                return loop.end - self.start + uses[first] - loop.start
+            loop = loop.outer
+        return following - self.start
 
     def look_ahead(self, operands: list[Operands]) -> list[Distances]:
         """Go back to the block's start. Gives what each instruction changes in `known` on the way forward."""

@@ -65,15 +65,16 @@ def intersection(occupied: Ranges, ranges: Ranges) -> list[tuple[int, int]]:
 
 
 def occupy(occupied: Ranges, ranges: Ranges) -> None:
-    if ranges and (not occupied or occupied[-1] <= ranges[0]) and len(ranges) == 2:
-        if occupied and occupied[-1] == ranges[0]:
-            occupied[-1] = ranges[1]
-        else:
-            occupied += ranges
-        return
     for at in range(0, len(ranges), 2):
-        low, high = bisect_left(occupied, ranges[at]), bisect_right(occupied, ranges[at + 1])
-        occupied[low:high] = ranges[at + (low & 1) : at + 2 - (high & 1)]
+        start, end = ranges[at], ranges[at + 1]
+        if not occupied or occupied[-1] < start:
+            occupied.append(start)
+            occupied.append(end)
+        elif occupied[-1] == start:
+            occupied[-1] = end
+        else:
+            low, high = bisect_left(occupied, start), bisect_right(occupied, end)
+            occupied[low:high] = ranges[at + (low & 1) : at + 2 - (high & 1)]
 
 
 def vacate(occupied: Ranges, ranges: Ranges) -> None:

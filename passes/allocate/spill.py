@@ -389,7 +389,8 @@ class _Walk:
         weights = self.weights.get(v)
         if weights is None:
             weights = self.weights[v] = self._weight(v, stored=False), self._weight(v, stored=True)
-        return (self.upcoming.of(v) - self.position) * (weights[0] if v in self.state.dirty else weights[1])
+        weight = weights[0] if v in self.state.dirty else weights[1]
+        return (self.upcoming.of_live(v) - self.position) * weight
 
     def _weight(self, v: VReg, stored: bool) -> int:
         """The cheaper a value is to evict, the further off its next use is taken to be."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from llvm2amd.ir.machine import BANKS, VReg
 
-_BIT_BITS, _BANK_BITS = 8, 3
+_BIT_BITS, _BANK_BITS = 9, 3
 _BIT, _BANK = (1 << _BIT_BITS) - 1, (1 << _BANK_BITS) - 1
 
 

@@ -20,8 +20,9 @@ _FEWEST_MOVES = 4
 
 def copy_constant_pairs(code: Code, context: Context) -> None:
     for block in code.blocks:
-        if len(block.insts) >= _FEWEST_MOVES and sum(_sets_constant(i) for i in block.insts) >= _FEWEST_MOVES:
-            block.insts = _with_copies(block.insts, context.isa)
+        insts = block.insts
+        if len(insts) >= _FEWEST_MOVES and sum(_sets_constant(inst) for inst in insts) >= _FEWEST_MOVES:
+            block.insts = _with_copies(insts, context.isa)
 
 
 def _sets_constant(inst: Instruction) -> bool:

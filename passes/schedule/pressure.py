@@ -99,8 +99,10 @@ def _reorder(
 def reduce_pressure(function: MachineFunction, context: Context) -> None:
     limits, peaks = context.analysis(budget, function), context.analysis(pressure, function)
     live = context.analysis(liveness, function)
-    goal = spending_limit(limits.vgprs_free_up_to(0))
+    goal, most = spending_limit(limits.vgprs_free_up_to(0)), spending_limit(limits.vgprs)
     for block in sorted(function.blocks, key=lambda block: -peaks[block.index][VGPR]):
+        if peaks[block.index][VGPR] <= goal:
+            break  # and so are all the rest
         best = present = block.insts
         graphs: dict[MachineInst, list[Node]] = {}
         # No order needs less than what comes in.
@@ -115,4 +117,5 @@ def reduce_pressure(function: MachineFunction, context: Context) -> None:
                 best, peaks[block.index] = block.insts, found
         block.insts = best
         # Once one block costs a wave, the others may as well use the room that leaves.
-        goal = max(goal, spending_limit(limits.vgprs_free_up_to(peaks[block.index][VGPR])))
+        if goal < most:
+            goal = max(goal, spending_limit(limits.vgprs_free_up_to(peaks[block.index][VGPR])))

@@ -1,4 +1,4 @@
-"""Reads IR as LLVM prints it. The text must have come from LLVM: other spellings are not accepted."""
+"""Reads IR as LLVM prints it. Other spellings may be refused or misread."""
 
 from llvm2amd.ir.reader.module import read_module
 

@@ -16,7 +16,6 @@ _HEADER = re.compile(
     r'\s*(?:source_filename = .*\n)?target datalayout = "([^"\n]*)"\ntarget triple = "(amdg[^"\n]*)"\n'
 )
 _DECLARED_FUNCTION = re.compile(r"\ndeclare [^@\n]*+@(?!llvm\.)")
-_GROUP = re.compile(r"\nattributes #\d+ = (.*)")
 _GROUPS = re.compile(r"\nattributes #.*(?:\nattributes #.*)*")
 _REFERENCE = re.compile(r" #\d+")
 
@@ -40,17 +39,22 @@ def guess_source(text: str, name: str) -> Source | None:
 
 
 def _with_parsed_attributes(text: str) -> str:
-    """The parser gives each intrinsic its own attributes again, without the one that the optimiser inferred.
-
-    Groups that then are equal become one, and the rest close up.
-    """
-    text = text.replace(" mustprogress nocallback ", " nocallback ")
-    groups = _GROUP.findall(text)
-    numbers = {group: f" #{number}" for number, group in enumerate(dict.fromkeys(groups))}
-    if len(numbers) == len(groups):
+    """The groups of attributes as they are once parsed. Equal ones become one, and the rest close up."""
+    stated = _GROUPS.search(text)
+    if not stated:
         return text
-    renamed = {f" #{number}": numbers[group] for number, group in enumerate(groups)}
-    text = _REFERENCE.sub(lambda match: renamed.get(match[0], match[0]), text)
-    return _GROUPS.sub(
-        lambda _: "".join(f"\nattributes{numbers[each]} = {each}" for each in numbers), text, 1
-    )
+    groups = [_as_parsed(line.partition(" = ")[2]) for line in stated[0].split("\n")[1:]]
+    names = {group: f" #{number}" for number, group in enumerate(dict.fromkeys(groups))}
+    head = text[: stated.start()]
+    if len(names) < len(groups):
+        renamed = {f" #{number}": names[group] for number, group in enumerate(groups)}
+        head = _REFERENCE.sub(lambda old: renamed.get(old[0], old[0]), head)
+    return "".join([head, *(f"\nattributes{names[each]} = {each}" for each in names), text[stated.end() :]])
+
+
+def _as_parsed(group: str) -> str:
+    """The parser gives an intrinsic its own attributes again, without those that `opt` has added."""
+    if " nocallback " not in group:
+        return group
+    words, has_strings, _ = group.replace(" mustprogress ", " ").partition(' "')
+    return f"{words} }}" if has_strings else words

@@ -12,8 +12,8 @@ import os
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 from llvm2amd.devlibs.controls import Controls
 from llvm2amd.ir.layout import GPU_LAYOUT, Layout, stated_layout
@@ -99,10 +99,23 @@ class PipeClosedError(Exception):
         self.noise = noise.decode(errors="replace")
 
 
+def _fields(source: Source) -> tuple[str | bool, ...]:
+    return source.name, source.text, source.triple, source.data_layout, source.finished
+
+
+# Most jobs differ only in their sources, so the rest is pickled and unpickled once.
+_pickled, _unpickled = lru_cache(maxsize=16)(pickle.dumps), lru_cache(maxsize=16)(pickle.loads)
+
+
+def _unpack_job(settings: bytes, *sources: Any) -> Job:
+    return Job(tuple([Source(*each) for each in sources]), *_unpickled(settings))
+
+
 _UNPACKERS: dict[str, Callable[..., object]] = {
     "read": Read,
     "parsed": Parsed,
     "source": Source,
+    "job": _unpack_job,
     "text": str,
     "pickle": pickle.loads,
 }
@@ -115,8 +128,9 @@ def _pack(message: object) -> bytes:
     if isinstance(message, Parsed):
         return marshal.dumps(("parsed",))
     if isinstance(message, Source):
-        fields = message.name, message.text, message.triple, message.data_layout, message.finished
-        return marshal.dumps(("source", *fields))
+        return marshal.dumps(("source", *_fields(message)))
+    if isinstance(message, Job):
+        return marshal.dumps(("job", _pickled(message[1:]), *map(_fields, message.sources)))
     return marshal.dumps(("text", message) if type(message) is str else ("pickle", pickle.dumps(message)))
 
 

@@ -52,6 +52,11 @@ def test_the_output_of_clang_and_triton_is_guessed():
     assert len(right) > 50 and sum(right) > 0.9 * len(right)
 
 
+def test_a_processor_that_opt_has_put_on_intrinsics_is_guessed_away():
+    ir, count = re.subn(r"( nocallback .*) }", r'\1 "target-cpu"="gfx942" }', VADD)
+    assert count and guess_source(ir, "<input>") == read_source(ir)
+
+
 @pytest.mark.parametrize("name", ["hip/smoke_vadd", "hip/float_edges", "triton/vector_add.gfx942"])
 @pytest.mark.parametrize("options", [{}, {"relocatable": True}, {"code_object_version": 6, "opt_level": 1}])
 def test_a_right_guess_changes_nothing(name, options, taken):

@@ -59,4 +59,14 @@ class Location:
         return f"Location({self.text!r}, {self.line}, {self.source!r})"
 
 
+class AtPoint(Location):
+    """A location that also numbers a point of the register pressure, to trace the final code back to it."""
+
+    __slots__ = ("point",)
+
+    def __init__(self, line: int, point: int) -> None:
+        super().__init__(line=line)
+        self.point = point
+
+
 NOWHERE = Location()  # of a constant, or of code that no line of IR asks for

@@ -7,13 +7,13 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from llvm2amd.explain.listing import AtPoint, Listing
+from llvm2amd.explain.listing import Listing
 from llvm2amd.explain.notes import NO_LINE, Note, count, in_loops
 from llvm2amd.ir.physical import BETWEEN_REASONS, Code
 from llvm2amd.ir.physical_text import format_code
 from llvm2amd.isa.instruction import Instruction
 from llvm2amd.isa.registers import REGISTER_END, reg
-from llvm2amd.location import Location
+from llvm2amd.location import AtPoint, Location
 from llvm2amd.passes.manager import Context
 from llvm2amd.passes.physical.effects import register_effects
 from llvm2amd.passes.physical.flow import successors

@@ -8,7 +8,6 @@ from llvm2amd.explain.notes import Note
 from llvm2amd.explain.source import Charge, Sources, charge
 from llvm2amd.ir.reader.debug_info import DebugInfo
 from llvm2amd.ir.reader.syntax import mask, unescape, unquote
-from llvm2amd.location import Location
 
 _NAME = r'(?:"[^"]*"|[-\w.$]+)'
 _RESULT = re.compile(rf"  (%{_NAME}) = ")
@@ -17,16 +16,6 @@ _SYMBOL = re.compile(r"@([^ (]+)\(")
 _ATTACHMENTS = re.compile(r"(?:, ![\w.]+ !\d+)+$")
 _CLUTTER = re.compile(r'("[^"]*")|\b(?:tail|noundef) | #\d+$')
 _LONGEST_QUOTE = 100
-
-
-class AtPoint(Location):
-    """A location that also numbers a point of the register pressure, to trace the final code back to it."""
-
-    __slots__ = ("point",)
-
-    def __init__(self, line: int, point: int) -> None:
-        super().__init__(line=line)
-        self.point = point
 
 
 def bare_name(spelling: str) -> str:

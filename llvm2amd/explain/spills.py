@@ -10,10 +10,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from llvm2amd.explain.holders import Content, Holders
-from llvm2amd.explain.listing import AtPoint, Listing
+from llvm2amd.explain.listing import Listing
 from llvm2amd.explain.notes import Note, count, in_loops
 from llvm2amd.explain.pressure import KINDS, SCALAR, SLOTS, VECTOR, Banks, Pressure
 from llvm2amd.ir.machine import AGPR, LANE, MachineInst, VReg
+from llvm2amd.location import AtPoint
 from llvm2amd.passes.analysis.budget import budget
 from llvm2amd.passes.convention import reserved_registers
 from llvm2amd.passes.manager import Context

@@ -35,7 +35,7 @@ sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith("
 middle_end.initialize()
 for text in sys.argv[2:]:
     with ExitStack() as stack:
-        source = read(Read("in", text), stack.enter_context(binding.create_context()), stack)
+        source = read(Read("in", text), stack.enter_context(binding.create_context()), stack, print)
         job = Job((source,), Machine("gfx950", ""), Controls(9500, 64, 5), "hip", 3, False)
         Session(job, binding.create_context(), lambda name: sys.argv[1], stack).run()
     print("done")

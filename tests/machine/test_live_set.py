@@ -5,7 +5,7 @@ import random
 from llvm2amd.ir.machine import SGPR, VGPR, VReg
 from llvm2amd.passes.analysis.live_set import Numbering
 
-REGISTERS = [VReg(bank) for bank in (SGPR, VGPR) for _ in range(300)]
+REGISTERS = [VReg(bank) for bank in (SGPR, VGPR) for _ in range(600)]
 NUMBERING = Numbering()
 PAGES = {NUMBERING.add(v) for v in REGISTERS}
 EMPTY = NUMBERING.subset([])

@@ -65,6 +65,11 @@ class Opcode(Columns):
         """In any of the forms that fetch an operand from another lane."""
         return "dpp" in self.form
 
+    @property
+    def is_sdwa(self) -> bool:
+        """In the form that picks a part of each operand, and of the result."""
+        return self.form == "sdwa"
+
     def twin(self) -> Opcode:
         """The same operation, yet to be given an encoding."""
         op = Opcode(self.name, self.unit)

@@ -43,7 +43,7 @@ def _implicit(op: Opcode) -> _Implicit:
         return reads, writes, (0, 1)
     if op.result_is_address:
         return reads, writes, (0,)
-    if (op.is_dpp or op.form == "sdwa") and op.defs and "v" in op.defs[0].accepts:
+    if (op.is_dpp or op.is_sdwa) and op.defs and "v" in op.defs[0].accepts:
         return reads, writes, (0,)  # some lanes or bytes may keep their old value
     return reads, writes, tuple(index for index, part in enumerate(op.halves or (op,)) if part.tied)
 

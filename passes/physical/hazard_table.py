@@ -102,7 +102,7 @@ def _may_shift_result(op: Opcode) -> bool:
 
 def _shifted_result(inst: Instruction, read: int, written: int) -> int:
     op, mods = inst.op, inst.mods
-    if op.form == "sdwa":
+    if op.is_sdwa:
         shifted = mods.get("dst_sel", _SDWA_WHOLE_DWORD) != _SDWA_WHOLE_DWORD
     elif op.writes_part_of_result:
         shifted = True
